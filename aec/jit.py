@@ -1,0 +1,65 @@
+"""How the kernels are compiled: without the GIL, without allocation, and cached on disk."""
+
+import contextlib
+import functools
+import hashlib
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {
+    "nogil": True,
+    "error_model": "numpy",  # no check before each division
+    "fastmath": {"reassoc", "contract", "arcp", "nsz", "afn"},  # sums vectorise, and NaN can still be detected
+    "_nrt": False,  # no reference counting, so a kernel that tries to allocate does not compile
+    "no_cfunc_wrapper": True,
+}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that only other kernels call."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def entry(function: Function) -> Function:
+    """Compile a function that Python calls, and cache it with all the kernels under it."""
+    # numba looks for changes in the entry's own file alone, so the cache is named after all the kernels' sources.
+    function.__qualname__ += f"_{_source_digest()}"
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # nowhere to write: compile on every run
+        dispatcher.enable_caching()
+    return cast(Function, dispatcher)
+
+
+def specialise(function: Function, *examples: Any) -> Function:
+    """Compile or load an entry now, for arguments like `examples`.
+
+    The result skips numba's type dispatch, so it must only be given arguments of just those types.
+    """
+    with event.install_listener("numba:compile", _CompileNotice()):
+        return cast(Any, function).compile(tuple(numba.typeof(example) for example in examples))
+
+
+class _CompileNotice(event.Listener):
+    def on_start(self, _: event.Event) -> None:
+        _announce_compiling()
+
+    def on_end(self, _: event.Event) -> None:
+        pass
+
+
+@functools.cache
+def _announce_compiling() -> None:
+    logging.getLogger("aec").warning("Compiling for this machine; later runs start at once.")
+
+
+@functools.cache
+def _source_digest() -> str:
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    return hashlib.sha256(b"".join(source for source in sources if b"aec.jit" in source)).hexdigest()[:8]
