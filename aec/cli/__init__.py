@@ -1,0 +1,33 @@
+"""The `aec` command. Each subcommand has a module, and imports what is slow only once it runs."""
+
+import logging
+from typing import Any
+
+import click
+
+from aec.cli.printing import WarningHandler, print_error
+from aec.errors import InputError, RunError
+
+
+class _Commands(click.Group):
+    """Turns a foreseeable failure of any subcommand into one sentence and an exit status."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        log, handler = logging.getLogger("aec"), WarningHandler()
+        log.addHandler(handler)
+        try:
+            return super().invoke(ctx)
+        except (InputError, RunError) as error:
+            print_error(str(error))
+            ctx.exit(2 if isinstance(error, InputError) else 1)
+        finally:
+            log.removeHandler(handler)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="proportionate-aec", prog_name="aec")
+def main() -> None:
+    """Remove a loudspeaker's echo from a microphone, in recordings or live.
+
+    Everywhere, "far" is what the loudspeaker plays and "mic" is what the microphone hears.
+    """

@@ -1,0 +1,112 @@
+"""Results go to stdout; warnings, errors and progress go to stderr. No text is ever read as markup."""
+
+import contextlib
+import functools
+import json
+import logging
+import math
+import sys
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+UNWRAPPED_COLUMNS = 10_000  # a table that goes to a file or a pipe keeps one line a row
+
+
+def plain(text: object) -> str:
+    """Text that is safe on a terminal: control characters and undecodable bytes are spelled out."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
+
+
+def figure(value: float | None, unit: str = "", digits: int = 1) -> str:
+    """A number with its unit, or a dash where nothing was measured."""
+    if value is None or not math.isfinite(value):
+        return "-"
+    return f"{value:z.{digits}f} {unit}".rstrip()
+
+
+def print_json(result: Any) -> None:
+    click.echo(json.dumps(_jsonable(result), indent=2, allow_nan=False))
+
+
+def print_summary(rows: Mapping[str, str]) -> None:
+    """Print labels and values in two columns."""
+    width = max(map(len, rows))
+    for label, value in rows.items():
+        click.echo(f"{label:<{width}}  {plain(value)}")
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], *, right: Collection[str] = ()) -> None:
+    """Print a table whose columns named in `right` are aligned to the right."""
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(box=None, pad_edge=False)
+    for name in header:
+        table.add_column(name, justify="right" if name in right else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(plain, row))
+    width = None if sys.stdout.isatty() else UNWRAPPED_COLUMNS
+    Console(markup=False, emoji=False, highlight=False, width=width).print(table)
+
+
+def print_warning(message: str) -> None:
+    _print_to_stderr(f"Warning: {_sentence(message)}")
+
+
+def print_error(message: str) -> None:
+    _print_to_stderr(f"Error: {_sentence(message)}")
+
+
+class WarningHandler(logging.Handler):
+    """Shows what the library logs."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        _print_to_stderr(plain(record.getMessage()))
+
+
+@functools.cache
+def stderr_console() -> "Console":
+    """The console for progress bars and live displays."""
+    from rich.console import Console
+
+    return Console(stderr=True, markup=False, emoji=False, highlight=False)
+
+
+@contextlib.contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
+    """Yield a function that takes the fraction done. Off a terminal nothing is drawn."""
+    if not sys.stderr.isatty():
+        yield lambda fraction: None
+        return
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
+    with Progress(*columns, console=stderr_console(), transient=True, redirect_stdout=False) as progress:
+        task = progress.add_task(plain(label), total=1)
+        yield lambda fraction: progress.update(task, completed=fraction)
+
+
+def _print_to_stderr(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)  # rich swaps sys.stderr to keep lines above a running display
+
+
+def _sentence(message: str) -> str:
+    return plain(message if message.endswith((".", "?")) else f"{message}.")
+
+
+def _jsonable(value: Any) -> Any:
+    if hasattr(value, "tolist"):  # numpy's arrays and scalars
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {key: _jsonable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_jsonable(item) for item in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return str(value) if isinstance(value, PurePath) else value
