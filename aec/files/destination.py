@@ -1,0 +1,61 @@
+"""Where results go: never over an input, over an older result only on request, and whole or not at all."""
+
+import contextlib
+import errno
+import os
+import secrets
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from aec.errors import InputError, RunError
+
+StrPath = str | os.PathLike[str]
+
+_MACHINE_FAULTS = {errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EFBIG}
+
+
+def check_destination(path: StrPath, *, inputs: Iterable[StrPath] = (), force: bool = False) -> None:
+    """Raise `InputError` unless a result may be written to `path`. Call it before the work starts."""
+    path = Path(path)
+    with write_errors(path):
+        if path.exists():
+            if not path.is_file():
+                raise InputError(f"cannot write {path}: it is {'a folder' if path.is_dir() else 'not a regular file'}")
+            if any(Path(other).exists() and path.samefile(other) for other in inputs):
+                raise InputError(f"{path} is one of the inputs, which are never overwritten")
+            if not force:
+                raise InputError(f"{path} exists already; use --force to replace it")
+            if not os.access(path, os.W_OK):
+                raise InputError(f"cannot write {path}: it is read-only")
+        folder = path.resolve().parent
+        if not folder.is_dir():
+            raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+        tempfile.TemporaryFile(dir=folder).close()
+
+
+@contextlib.contextmanager
+def replacing(path: StrPath) -> Iterator[Path]:
+    """Yield a temporary path with the same suffix, which takes the place of `path` if the block succeeds."""
+    target = Path(path).resolve()  # write through a link, not over it
+    temporary = target.with_name(f".aec-{secrets.token_hex(6)}{Path(path).suffix}")
+    try:
+        with write_errors(Path(path)):
+            yield temporary
+            if target.exists():
+                shutil.copymode(target, temporary)
+            temporary.replace(target)
+    finally:
+        with contextlib.suppress(OSError):
+            temporary.unlink()
+
+
+@contextlib.contextmanager
+def write_errors(path: Path) -> Iterator[None]:
+    """Put an operating system's refusal to write `path` into a sentence."""
+    try:
+        yield
+    except OSError as error:
+        kind = RunError if error.errno in _MACHINE_FAULTS else InputError
+        raise kind(f"cannot write {path}: {(error.strerror or str(error)).lower()}") from error

@@ -1,0 +1,126 @@
+"""Reading whatever libsndfile reads, in blocks, at any rate."""
+
+import contextlib
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import soxr
+from numpy.typing import NDArray
+
+from aec.errors import InputError
+from aec.files.destination import StrPath
+from aec.settings import MAX_RATE, MIN_RATE
+
+Samples = NDArray[np.float32]
+
+BLOCK_FRAMES = 32_768  # long enough to hide Python's overhead, short enough to stay in the cache
+
+
+@dataclass(frozen=True)
+class AudioFile:
+    """A readable audio file, or one channel of it. It holds nothing open, and can be read any number of times."""
+
+    path: Path
+    rate: int
+    channels: int
+    frames: int
+    subtype: str
+    channel: int | None = None
+
+    @property
+    def seconds(self) -> float:
+        return self.frames / self.rate
+
+    def blocks(self, frames: int = BLOCK_FRAMES, *, rate: int | None = None) -> Iterator[Samples]:
+        """Yield `(frames, channels)` blocks, the last one shorter, resampled to `rate` if that is given."""
+        chunks = self._decode()
+        if rate not in (None, self.rate):
+            chunks = _resample(chunks, soxr.ResampleStream(self.rate, rate, self.channels), self.channels)
+        stream = Stream(chunks, self.channels)
+        while len(block := stream.read(frames)):
+            yield block
+
+    def read(self, *, rate: int | None = None) -> Samples:
+        """The whole signal, as `(frames, channels)`."""
+        return np.concatenate([np.empty((0, self.channels), np.float32), *self.blocks(rate=rate)])
+
+    def _decode(self) -> Iterator[Samples]:
+        position = 0
+        with _open(self.path) as sound:
+            while len(chunk := sound.read(BLOCK_FRAMES, dtype="float32", always_2d=True)):
+                if self.channel is not None:
+                    chunk = chunk[:, [self.channel - 1]]
+                if not np.isfinite(chunk).all():
+                    seconds = (position + np.isfinite(chunk).all(axis=1).argmin()) / self.rate
+                    raise InputError(f"{self.path} holds NaN or infinite samples, the first at {seconds:.2f} s")
+                position += len(chunk)
+                yield chunk
+
+
+def open_audio(path: StrPath, *, channel: int | None = None) -> AudioFile:
+    """Check that `path` holds audio within the limits, or raise `InputError`. `channel` counts from 1."""
+    path = Path(path)
+    with _open(path) as sound:
+        if sound.frames == 0:
+            raise InputError(f"{path} is empty: it has a header but no samples")
+        if not MIN_RATE <= sound.samplerate <= MAX_RATE:
+            raise InputError(f"{path} has a sample rate of {sound.samplerate} Hz, outside {MIN_RATE} to {MAX_RATE} Hz")
+        if channel is not None and not 1 <= channel <= sound.channels:
+            raise InputError(f"{path} has no channel {channel}: it has {sound.channels}, counted from 1")
+        channels = sound.channels if channel is None else 1
+        return AudioFile(path, sound.samplerate, channels, sound.frames, sound.subtype, channel)
+
+
+def blocks_together(lead: AudioFile, *others: AudioFile, frames: int = BLOCK_FRAMES) -> Iterator[tuple[Samples, ...]]:
+    """Yield a block of each file at a time, all at the rate of `lead`, and cut or padded to its length."""
+    streams = [Stream(other.blocks(rate=lead.rate), other.channels) for other in others]
+    for block in lead.blocks(frames):
+        yield block, *(stream.read_padded(len(block)) for stream in streams)
+
+
+class Stream:
+    """Serves chunks of any lengths in the lengths that are asked for."""
+
+    def __init__(self, chunks: Iterable[Samples], channels: int) -> None:
+        self._chunks = iter(chunks)
+        self._rest = np.empty((0, channels), np.float32)
+
+    def read(self, frames: int) -> Samples:
+        """The next `frames` frames, or fewer at the end."""
+        parts, held = [self._rest], len(self._rest)
+        while held < frames and (chunk := next(self._chunks, None)) is not None:
+            parts.append(chunk)
+            held += len(chunk)
+        joined = np.concatenate(parts) if len(parts) > 1 else self._rest
+        self._rest = joined[frames:]
+        return joined[:frames]
+
+    def read_padded(self, frames: int) -> Samples:
+        """The next `frames` frames, with silence after the end."""
+        block = self.read(frames)
+        return block if len(block) == frames else np.pad(block, ((0, frames - len(block)), (0, 0)))
+
+
+def _resample(chunks: Iterable[Samples], resampler: soxr.ResampleStream, channels: int) -> Iterator[Samples]:
+    end = np.empty((0, channels), np.float32)
+    for chunk in itertools.chain(chunks, [end]):
+        yield resampler.resample_chunk(chunk, last=chunk is end)
+
+
+@contextlib.contextmanager
+def _open(path: Path) -> Iterator[soundfile.SoundFile]:
+    try:
+        if path.stat().st_size == 0 and path.is_file():
+            raise InputError(f"{path} is empty")
+        if not path.is_file():
+            raise InputError(f"{path} is {'a folder' if path.is_dir() else 'a pipe or a device'}, not an audio file")
+        with path.open("rb") as file, soundfile.SoundFile(file.fileno(), closefd=False) as sound:
+            yield sound
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {(error.strerror or str(error)).lower()}") from error
+    except soundfile.LibsndfileError as error:
+        raise InputError(f"cannot read {path} as audio: {error.error_string.rstrip('.')}") from error
