@@ -1,0 +1,106 @@
+"""Gain rules: how one step of adaptation is shared among the weights.
+
+Each rule fills `gains` with shares that sum to 1, from the magnitudes of `weights`. The papers' filters pass
+their taps, and the frequency-domain filter passes the norms of its partitions. Scalars are cast to the arrays' type
+before a loop, or float32 arrays would be worked on in float64 at half the speed.
+"""
+
+import numpy as np
+
+from aec.jit import kernel
+
+IPNLMS_EPSILON = 1e-9  # ε of Benesty's table: only keeps 0/0 away
+EG_LEAST_NORM = 1e-6  # EG± starts as if ‖h‖₁ were this, 120 dB under a direct connection
+
+
+@kernel
+def nlms(gains: np.ndarray) -> None:
+    """g = 1/L"""
+    share = gains.dtype.type(1 / len(gains))
+    for tap in range(len(gains)):
+        gains[tap] = share
+
+
+@kernel
+def ipnlms(weights: np.ndarray, kappa: float, gains: np.ndarray) -> None:
+    """g = (1 - κ)/2L + (1 + κ)|h| / (2‖h‖₁ + ε). While all weights are zero, only the first term is there."""
+    even = gains.dtype.type((1 - kappa) / (2 * len(gains)))
+    slope = gains.dtype.type((1 + kappa) / (2 * l1_norm(weights) + IPNLMS_EPSILON))
+    for tap in range(len(gains)):
+        gains[tap] = even + slope * abs(weights[tap])
+
+
+@kernel
+def pnlms(weights: np.ndarray, rho: float, delta_p: float, gains: np.ndarray) -> None:
+    """g ∝ max(ρ · max(δp, max|h|), |h|)"""
+    floor = gains.dtype.type(rho * max(delta_p, _peak(weights)))
+    for tap in range(len(gains)):
+        gains[tap] = max(floor, abs(weights[tap]))
+    _scale_to_unit_sum(gains)
+
+
+@kernel
+def natural(weights: np.ndarray, rho: float, delta_p: float, power: int, gains: np.ndarray) -> None:
+    """g ∝ (|h| + β)^power with β = ρ(‖h‖₂ + δp). The power is 1 for NNG-PNLMS, 2 for its square, -1 for INLMS."""
+    beta = gains.dtype.type(rho * (_l2_norm(weights) + delta_p))
+    for tap in range(len(gains)):
+        size = abs(weights[tap]) + beta
+        gains[tap] = size if power == 1 else size * size if power == 2 else beta / size
+    _scale_to_unit_sum(gains)
+
+
+@kernel
+def eg(weights: np.ndarray, gains: np.ndarray) -> None:
+    """g = (h⁺ + h⁻)/u, the gain that EG± amounts to for small steps, with u sizing itself."""
+    eg_masses(weights, eg_balance(weights), gains)
+    _scale_to_unit_sum(gains)
+
+
+@kernel
+def eg_masses(weights: np.ndarray, balance: float, masses: np.ndarray) -> None:
+    """h⁺ + h⁻ = √(h² + c²), since EG± keeps the balance c = 2√(h⁺h⁻) the same for all taps."""
+    balance_squared = masses.dtype.type(balance * balance)
+    for tap in range(len(masses)):
+        masses[tap] = np.sqrt(weights[tap] * weights[tap] + balance_squared)
+
+
+@kernel
+def eg_balance(weights: np.ndarray) -> float:
+    """c = ‖h‖₁/L, which puts u = Σ√(h² + c²) between 1.4 ‖h‖₁ (a dense path) and 2 ‖h‖₁ (a sparse one)."""
+    return max(l1_norm(weights), EG_LEAST_NORM) / len(weights)
+
+
+@kernel
+def l1_norm(values: np.ndarray) -> float:
+    total = values.dtype.type(0)
+    for index in range(len(values)):
+        total += abs(values[index])
+    return total
+
+
+@kernel
+def scale(values: np.ndarray, factor: float) -> None:
+    factor = values.dtype.type(factor)
+    for index in range(len(values)):
+        values[index] *= factor
+
+
+@kernel
+def _scale_to_unit_sum(gains: np.ndarray) -> None:
+    scale(gains, 1 / l1_norm(gains))
+
+
+@kernel
+def _l2_norm(values: np.ndarray) -> float:
+    total = values.dtype.type(0)
+    for index in range(len(values)):
+        total += values[index] * values[index]
+    return np.sqrt(total)
+
+
+@kernel
+def _peak(values: np.ndarray) -> float:
+    peak = values.dtype.type(0)
+    for index in range(len(values)):
+        peak = max(peak, abs(values[index]))
+    return peak
