@@ -58,4 +58,11 @@ def write_errors(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         kind = RunError if error.errno in _MACHINE_FAULTS else InputError
-        raise kind(f"cannot write {path}: {(error.strerror or str(error)).lower()}") from error
+        raise kind(f"cannot write {path}: {describe(error)}") from error
+
+
+def describe(error: Exception) -> str:
+    """The operating system's or libsndfile's reason, fit to end a sentence."""
+    reason = getattr(error, "strerror", None) or getattr(error, "error_string", None) or str(error)
+    reason = reason.removeprefix("Error : ").rstrip(".")
+    return reason if reason[:2].isupper() else reason[:1].lower() + reason[1:]

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,12 +13,14 @@ import soxr
 from numpy.typing import NDArray
 
 from aec.errors import InputError
-from aec.files.destination import StrPath
+from aec.files.destination import StrPath, describe
+from aec.files.unfinished import WavFile
 from aec.settings import MAX_RATE, MIN_RATE
 
 Samples = NDArray[np.float32]
 
 BLOCK_FRAMES = 32_768  # long enough to hide Python's overhead, short enough to stay in the cache
+_UNKNOWN_FRAMES = 2**63 - 1  # what libsndfile reports for a stream that was encoded through a pipe
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class AudioFile:
     def seconds(self) -> float:
         return self.frames / self.rate
 
-    def blocks(self, frames: int = BLOCK_FRAMES, *, rate: int | None = None) -> Iterator[Samples]:
+    def blocks(self, frames: int = BLOCK_FRAMES, *, rate: float | None = None) -> Iterator[Samples]:
         """Yield `(frames, channels)` blocks, the last one shorter, resampled to `rate` if that is given."""
         chunks = self._decode()
         if rate not in (None, self.rate):
@@ -51,7 +54,7 @@ class AudioFile:
     def _decode(self) -> Iterator[Samples]:
         position = 0
         with _open(self.path) as sound:
-            while len(chunk := sound.read(BLOCK_FRAMES, dtype="float32", always_2d=True)):
+            for chunk in sound.chunks():
                 if self.channel is not None:
                     chunk = chunk[:, [self.channel - 1]]
                 if not np.isfinite(chunk).all():
@@ -59,20 +62,22 @@ class AudioFile:
                     raise InputError(f"{self.path} holds NaN or infinite samples, the first at {seconds:.2f} s")
                 position += len(chunk)
                 yield chunk
+        if position < self.frames:
+            raise InputError(f"{self.path} is damaged: it breaks off at {position / self.rate:.2f} s")
 
 
 def open_audio(path: StrPath, *, channel: int | None = None) -> AudioFile:
     """Check that `path` holds audio within the limits, or raise `InputError`. `channel` counts from 1."""
     path = Path(path)
     with _open(path) as sound:
-        if sound.frames == 0:
-            raise InputError(f"{path} is empty: it has a header but no samples")
         if not MIN_RATE <= sound.samplerate <= MAX_RATE:
             raise InputError(f"{path} has a sample rate of {sound.samplerate} Hz, outside {MIN_RATE} to {MAX_RATE} Hz")
         if channel is not None and not 1 <= channel <= sound.channels:
             raise InputError(f"{path} has no channel {channel}: it has {sound.channels}, counted from 1")
+        if not (frames := sound.true_frames()):
+            raise InputError(f"{path} is empty: its header announces no samples")
         channels = sound.channels if channel is None else 1
-        return AudioFile(path, sound.samplerate, channels, sound.frames, sound.subtype, channel)
+        return AudioFile(path, sound.samplerate, channels, frames, sound.subtype, channel)
 
 
 def blocks_together(lead: AudioFile, *others: AudioFile, frames: int = BLOCK_FRAMES) -> Iterator[tuple[Samples, ...]]:
@@ -105,22 +110,43 @@ class Stream:
         return block if len(block) == frames else np.pad(block, ((0, frames - len(block)), (0, 0)))
 
 
+def native_name(path: Path) -> bytes | Path:
+    """A name that soundfile can open, even one in an old encoding that is not valid text."""
+    return os.fsencode(path) if os.name == "posix" else path
+
+
 def _resample(chunks: Iterable[Samples], resampler: soxr.ResampleStream, channels: int) -> Iterator[Samples]:
     end = np.empty((0, channels), np.float32)
     for chunk in itertools.chain(chunks, [end]):
         yield resampler.resample_chunk(chunk, last=chunk is end)
 
 
+class _Decoder(soundfile.SoundFile):
+    def seekable(self) -> bool:
+        """Stop soundfile from seeking after each read, which garbles MP3 and fails in FLAC of unknown length."""
+        return False
+
+    def chunks(self) -> Iterator[Samples]:
+        while len(chunk := self.read(BLOCK_FRAMES, dtype="float32", always_2d=True)):
+            yield chunk
+
+    def true_frames(self) -> int:
+        header_may_be_wrong = self.format == "MP3" or self.frames == _UNKNOWN_FRAMES
+        return sum(map(len, self.chunks())) if header_may_be_wrong else self.frames
+
+
 @contextlib.contextmanager
-def _open(path: Path) -> Iterator[soundfile.SoundFile]:
+def _open(path: Path) -> Iterator[_Decoder]:
     try:
         if path.stat().st_size == 0 and path.is_file():
             raise InputError(f"{path} is empty")
         if not path.is_file():
             raise InputError(f"{path} is {'a folder' if path.is_dir() else 'a pipe or a device'}, not an audio file")
-        with path.open("rb") as file, soundfile.SoundFile(file.fileno(), closefd=False) as sound:
+        if path.suffix.lower() == ".raw":
+            raise InputError(f"{path} has no header to give its rate and encoding: convert it to WAV")
+        with WavFile(path) as file, _Decoder(file if file.unfinished else native_name(path)) as sound:
             yield sound
     except OSError as error:
-        raise InputError(f"cannot read {path}: {(error.strerror or str(error)).lower()}") from error
+        raise InputError(f"cannot read {path}: {describe(error)}") from error
     except soundfile.LibsndfileError as error:
-        raise InputError(f"cannot read {path} as audio: {error.error_string.rstrip('.')}") from error
+        raise InputError(f"cannot read {path} as audio: {describe(error)}") from error

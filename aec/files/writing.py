@@ -8,32 +8,96 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from aec.errors import InputError
-from aec.files.destination import StrPath, replacing
-from aec.files.reading import AudioFile, Samples
+from aec.errors import InputError, RunError
+from aec.files.destination import StrPath, describe, replacing
+from aec.files.reading import AudioFile, Samples, native_name
+
+CONTAINERS = {
+    ".wav": "WAV",
+    ".flac": "FLAC",
+    ".ogg": "OGG",
+    ".opus": "OGG",
+    ".mp3": "MP3",
+    ".aiff": "AIFF",
+    ".aif": "AIFF",
+    ".caf": "CAF",
+    ".w64": "W64",
+    ".rf64": "RF64",
+    ".au": "AU",
+}
+_LOSSY_SUBTYPES = {".ogg": "VORBIS", ".opus": "OPUS", ".mp3": "MPEG_LAYER_III"}
+_PCM_BITS = {"PCM_U8": 8, "PCM_S8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_32": 32}
+_BITS = _PCM_BITS | {"ULAW": 8, "ALAW": 8, "FLOAT": 32, "DOUBLE": 64}
+_NEXT_BEST = {"PCM_U8": "PCM_S8", "PCM_S8": "PCM_U8", "ALAC_20": "PCM_24", "ALAC_24": "PCM_24", "ALAC_32": "PCM_32"}
+_MAX_32_BIT_DATA_BYTES = 2**32 - 2**16  # WAV and AIFF count their bytes, the header's too, in 32 bits
 
 
 class AudioWriter:
+    """Takes `(frames, channels)` float blocks. What an integer format cannot hold is clipped, and counted."""
+
     def __init__(self, sound: soundfile.SoundFile) -> None:
         self._sound = sound
         self.clipped_samples = 0
 
     def write(self, block: Samples) -> None:
-        if self._sound.subtype not in ("FLOAT", "DOUBLE"):
+        subtype = self._sound.subtype
+        if subtype in _PCM_BITS:  # libsndfile would round down, and turn near-silence into a crackle
+            steps = np.float32(2 ** (_PCM_BITS[subtype] - 1))
+            block = np.rint(block * steps) / steps
+        if subtype not in ("FLOAT", "DOUBLE"):
             self.clipped_samples += int(np.count_nonzero(np.abs(block) > 1))
-            block = np.clip(block, -1, 1)
+            block = np.clip(block, -1, 1)  # µ-law and A-law would wrap
         self._sound.write(block)
 
 
 @contextlib.contextmanager
 def write_audio(path: StrPath, *, like: AudioFile) -> Iterator[AudioWriter]:
     """Yield a writer with the rate, channels and depth of `like`. `path` appears once the block has succeeded."""
-    container = Path(path).suffix[1:].upper()
-    if container not in soundfile.available_formats():
-        raise InputError(f"cannot tell an audio format from the name {path}: end it in .wav or .flac, for example")
-    subtype = like.subtype if soundfile.check_format(container, like.subtype) else None
-    with replacing(path) as temporary, soundfile.SoundFile(temporary, "w", like.rate, like.channels, subtype) as sound:
-        writer = AudioWriter(sound)
-        yield writer
+    with replacing(path) as temporary:
+        try:
+            with _create(temporary, Path(path), like) as sound:
+                writer = AudioWriter(sound)
+                yield writer
+        except soundfile.LibsndfileError as error:
+            raise RunError(f"cannot write {path}: {describe(error)}") from error
+        finally:
+            _require_room(temporary)
     if writer.clipped_samples:
-        logging.getLogger("aec").warning("%d samples were clipped in %s.", writer.clipped_samples, path)
+        logging.getLogger("aec").warning(
+            "%s: %d samples went past full scale and were clipped.", path, writer.clipped_samples
+        )
+
+
+def _choose_format(path: Path, like: AudioFile) -> tuple[str, str]:
+    suffix = path.suffix.lower()
+    if suffix not in CONTAINERS:
+        raise InputError(f"cannot tell an audio format from the name {path}: end it in {', '.join(CONTAINERS)}")
+    container = CONTAINERS[suffix]
+    if suffix in _LOSSY_SUBTYPES:
+        return container, _LOSSY_SUBTYPES[suffix]
+    fallback = "PCM_24" if _BITS.get(like.subtype, 0) > 16 else "PCM_16"
+    wishes = like.subtype, _NEXT_BEST.get(like.subtype), fallback
+    subtype = next(wish for wish in wishes if wish in _BITS and soundfile.check_format(container, wish))
+    if like.frames * like.channels * _BITS[subtype] // 8 > _MAX_32_BIT_DATA_BYTES:
+        if container == "AIFF":
+            raise InputError(f"{path} would pass the 4 GiB that AIFF can hold, but a .wav file can")
+        if container == "WAV":
+            container = "RF64"
+    return container, subtype
+
+
+def _create(temporary: Path, path: Path, like: AudioFile) -> soundfile.SoundFile:
+    container, subtype = _choose_format(path, like)
+    try:
+        return soundfile.SoundFile(native_name(temporary), "w", like.rate, like.channels, subtype, format=container)
+    except soundfile.LibsndfileError as error:
+        what = f"{like.channels}-channel audio at {like.rate} Hz"
+        raise InputError(f"cannot write {path}: its format does not take {what}, but .wav does") from error
+
+
+def _require_room(path: Path) -> None:
+    """Raise the `OSError` of a disk that has filled up: libsndfile gives no reason, and may not notice at all."""
+    with path.open("ab", buffering=0) as file:
+        size = file.tell()
+        file.write(b"\0")
+        file.truncate(size)

@@ -1,0 +1,162 @@
+import os
+import struct
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from aec.errors import InputError
+from aec.files import blocks_together, open_audio
+
+RATE = 16_000
+SAMPLES = Path(__file__).parents[3] / "shared/data/formats"
+
+
+def tone(seconds=3.0, rate=RATE):
+    return 0.5 * np.sin(2 * np.pi * 440 * np.arange(round(seconds * rate)) / rate)
+
+
+def saved(path, signal, rate=RATE, **options):
+    soundfile.write(path, signal, rate, **options)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "tolerance"),
+    [
+        *[("a.wav", {"subtype": subtype}, 1e-4) for subtype in ("PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE")],
+        *[("a.wav", {"subtype": subtype}, 0.01) for subtype in ("PCM_U8", "ULAW", "ALAW")],
+        ("a.wav", {"format": "WAVEX"}, 1e-4),
+        ("a.wav", {"format": "RF64"}, 1e-4),
+        ("a.wav", {"endian": "BIG"}, 1e-4),
+        ("a.wav", {"format": "FLAC"}, 1e-4),
+        ("a.aiff", {}, 1e-4),
+        ("a.flac", {}, 1e-4),
+        ("a.ogg", {}, 0.02),
+        ("a.mp3", {}, 0.02),
+    ],
+)
+def test_every_encoding_gives_the_same_signal(tmp_path, capfd, name, options, tolerance):
+    audio = open_audio(saved(tmp_path / name, tone(), **options))
+    assert (audio.rate, audio.channels, audio.frames) == (RATE, 1, 3 * RATE)
+    assert np.std(audio.read()[:, 0] - tone()) < tolerance
+    assert capfd.readouterr().err == ""
+
+
+@pytest.mark.skipif(not SAMPLES.is_dir(), reason="the sample files are not part of the project")
+def test_files_from_other_programs_are_read_whole():
+    paths = sorted(SAMPLES.glob("*.wav"))
+    assert paths
+    for path in paths:
+        assert np.array_equal(open_audio(path).read(), soundfile.read(path, dtype="float32", always_2d=True)[0])
+
+
+@pytest.mark.parametrize("endian", ["LITTLE", "BIG"])
+@pytest.mark.parametrize(("riff", "data"), [(0, 0), (36, 0), (8, 0), (1036, 1000), (2**32 - 1, 2**32 - 1)])
+def test_a_wav_with_an_unfinished_header_is_read_to_its_end(tmp_path, endian, riff, data):
+    path = saved(tmp_path / "a.wav", tone(), endian=endian)
+    whole, content = open_audio(path).read(), bytearray(path.read_bytes())
+    for position, size in ((4, riff), (40, data)):
+        struct.pack_into("<I" if endian == "LITTLE" else ">I", content, position, size)
+    path.write_bytes(content)
+    assert np.array_equal(open_audio(path).read(), whole)
+
+
+@pytest.mark.parametrize("container", ["WAV", "WAVEX", "RF64"])
+def test_a_recording_that_was_never_closed_is_read(tmp_path, container):
+    with soundfile.SoundFile(tmp_path / "a.wav", "w", RATE, 1, "PCM_24", format=container) as recorder:
+        recorder.write(tone())
+        assert np.allclose(open_audio(tmp_path / "a.wav").read()[:, 0], tone(), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "tag", [b"LIST" + struct.pack("<I", 4000) + bytes(4000), b"ID3\4" + b"\x7f" * 4000, bytes(128)]
+)
+@pytest.mark.parametrize("frames", [1000, 1001])
+def test_tags_after_the_samples_are_not_taken_for_sound(tmp_path, tag, frames):
+    path = saved(tmp_path / "a.wav", tone()[:frames], subtype="PCM_24")
+    path.write_bytes(path.read_bytes() + tag)
+    assert len(open_audio(path).read()) == frames
+
+
+def test_a_flac_that_does_not_state_its_length_is_counted(tmp_path):
+    path = saved(tmp_path / "a.flac", tone())
+    content = bytearray(path.read_bytes())
+    content[22:26] = bytes(4)
+    path.write_bytes(content)
+    assert open_audio(path).frames == len(open_audio(path).read()) == 3 * RATE
+
+
+@settings(derandomize=True, deadline=None, max_examples=25)
+@given(
+    frames=st.integers(1, 70_000),
+    block=st.integers(100, 50_000),
+    channels=st.integers(1, 3),
+    rate=st.sampled_from([None, 8_000, 44_100]),
+)
+def test_the_block_length_does_not_change_what_is_read(tmp_path_factory, frames, block, channels, rate):
+    signal = np.random.default_rng(frames).uniform(-0.5, 0.5, (frames, channels))
+    audio = open_audio(saved(tmp_path_factory.mktemp("blocks") / "a.wav", signal))
+    blocks, whole = list(audio.blocks(block, rate=rate)), audio.read(rate=rate)
+    assert all(len(each) == block for each in blocks[:-1])
+    assert np.array_equal(np.concatenate([whole[:0], *blocks]), whole)
+    assert abs(len(whole) - frames * (rate or RATE) / RATE) <= 1
+
+
+@pytest.mark.parametrize(("rate", "seconds"), [(8_000, 2), (44_100, 4), (192_000, 3)])
+def test_files_read_together_take_the_rate_timing_and_length_of_the_first(tmp_path, rate, seconds):
+    lead = open_audio(saved(tmp_path / "lead.wav", tone()))
+    other = open_audio(saved(tmp_path / "other.wav", tone(seconds, rate), rate))
+    first, second = map(np.concatenate, zip(*blocks_together(lead, other, frames=7000), strict=True))
+    assert len(first) == len(second) == 3 * RATE
+    assert np.allclose(first[500 : 2 * RATE - 500], second[500 : 2 * RATE - 500], atol=1e-3)
+    assert not second[seconds * RATE :].any()
+
+
+def test_one_channel_can_be_picked(tmp_path):
+    path = saved(tmp_path / "a.wav", np.stack([tone(), -tone()], axis=1))
+    assert np.allclose(open_audio(path, channel=2).read(), -tone()[:, None], atol=1e-4)
+    for channel in (0, 3):
+        with pytest.raises(InputError, match=f"no channel {channel}"):
+            open_audio(path, channel=channel)
+
+
+@pytest.mark.parametrize(
+    ("make", "reason"),
+    [
+        (lambda path: None, "no such file"),
+        (Path.touch, "is empty"),
+        (Path.mkdir, "a folder"),
+        (os.mkfifo, "a pipe"),
+        (lambda path: path.write_text("minutes of the meeting"), "as audio"),
+        (lambda path: path.write_bytes(b"RIFF\0\0\0\0WAVEfmt "), "as audio"),
+        (lambda path: saved(path, np.empty(0)), "is empty"),
+        (lambda path: saved(path, tone(), 4_000), "4000 Hz"),
+        (lambda path: saved(path, tone(), 384_000), "384000 Hz"),
+        (lambda path: saved(path, np.r_[tone(), np.nan], subtype="FLOAT"), "NaN .* 3.00 s"),
+        (lambda path: saved(path, np.r_[np.inf, tone()], subtype="FLOAT"), "infinite .* 0.00 s"),
+        (lambda path: os.truncate(saved(path, tone(), format="FLAC"), 9_000), "as audio|damaged"),
+    ],
+)
+def test_a_bad_file_is_refused_by_name_with_the_reason(tmp_path, make, reason):
+    make(tmp_path / "bad.wav")
+    with pytest.raises(InputError, match=f"bad.wav.*({reason})"):
+        open_audio(tmp_path / "bad.wav").read()
+
+
+@settings(derandomize=True, deadline=None, max_examples=150)
+@given(damage=st.dictionaries(st.integers(0, 47), st.integers(0, 255), max_size=4), length=st.integers(0, 4_044))
+def test_a_damaged_header_is_read_or_refused_but_never_crashes(tmp_path_factory, damage, length):
+    path = saved(tmp_path_factory.getbasetemp() / "damaged.wav", tone()[:2000])
+    content = bytearray(path.read_bytes())
+    for position, byte in damage.items():
+        content[position] = byte
+    path.write_bytes(content[:length])
+    try:
+        audio = open_audio(path)
+        assert audio.read().shape == (audio.frames, audio.channels)
+    except InputError as error:
+        assert "damaged.wav" in str(error)

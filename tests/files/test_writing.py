@@ -1,0 +1,144 @@
+import dataclasses
+import os
+import resource
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from aec.errors import InputError, RunError
+from aec.files import AudioFile, check_destination, open_audio, replacing, write_audio
+
+MIC = AudioFile(Path("mic.wav"), rate=16_000, channels=1, frames=20_000, subtype="PCM_16")
+NOISE = np.random.default_rng(0).uniform(-0.5, 0.5, (MIC.frames, 1)).astype(np.float32)
+
+
+def written(path, signal=NOISE, **like):
+    with write_audio(path, like=dataclasses.replace(MIC, **like)) as writer:
+        writer.write(signal)
+    return open_audio(path)
+
+
+@pytest.mark.parametrize(
+    ("source", "name", "expected"),
+    [
+        *[(kept, "out.wav", kept) for kept in ("PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE", "ULAW")],
+        ("PCM_24", "OUT.FLAC", "PCM_24"),
+        ("FLOAT", "out.flac", "PCM_24"),
+        ("PCM_U8", "out.flac", "PCM_S8"),
+        ("ULAW", "out.flac", "PCM_16"),
+        ("MPEG_LAYER_III", "out.wav", "PCM_16"),
+        ("VORBIS", "out.wav", "PCM_16"),
+        ("IMA_ADPCM", "out.wav", "PCM_16"),
+        ("PCM_16", "out.ogg", "VORBIS"),
+        ("PCM_16", "out.opus", "OPUS"),
+        ("PCM_16", "out.mp3", "MPEG_LAYER_III"),
+    ],
+)
+def test_the_output_keeps_length_and_the_nearest_depth(tmp_path, source, name, expected):
+    out = written(tmp_path / name, subtype=source)
+    assert (out.subtype, out.frames) == (expected, MIC.frames)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(
+    signal=arrays(np.float32, (50, 1), elements=st.floats(-4, 4, width=32)),
+    depth=st.sampled_from([("PCM_U8", 2**-7), ("PCM_16", 2**-15), ("PCM_32", 2**-23), ("ULAW", 0.03), ("ALAW", 0.03)]),
+)
+def test_integer_formats_clip_and_never_wrap(tmp_path_factory, signal, depth):
+    out = written(tmp_path_factory.getbasetemp() / "clipped.wav", signal, subtype=depth[0])
+    assert np.abs(out.read() - np.clip(signal, -1, 1)).max() <= depth[1]
+
+
+def test_clipping_is_reported_and_float_needs_none(tmp_path, caplog):
+    loud = np.array([[0.5], [1.5], [-1.0], [-2.0]], np.float32)
+    assert np.array_equal(written(tmp_path / "float.wav", loud, subtype="FLOAT").read(), loud)
+    assert not caplog.messages
+    written(tmp_path / "pcm.wav", loud)
+    assert "2 samples" in caplog.text
+
+
+def test_near_silence_is_written_as_silence(tmp_path):
+    assert not written(tmp_path / "out.wav", NOISE * 1e-6).read().any()
+
+
+def test_a_wav_past_4_gib_becomes_rf64(tmp_path):
+    written(tmp_path / "out.wav", frames=2**31)
+    assert soundfile.info(tmp_path / "out.wav").format == "RF64"
+
+
+@pytest.mark.parametrize(
+    ("name", "like"),
+    [
+        ("out", {}),
+        ("out.m4a", {}),
+        ("out.mp3", {"rate": 96_000}),
+        ("out.flac", {"channels": 9}),
+        ("out.aif", {"frames": 2**31}),
+    ],
+)
+def test_a_format_that_cannot_hold_the_audio_is_refused(tmp_path, name, like):
+    with pytest.raises(InputError, match=r"\.wav"):
+        written(tmp_path / name, **like)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["out.wav", "out.flac", "out.ogg", "out.mp3"])
+@pytest.mark.parametrize("missing_bytes", [10, 3_000])
+def test_running_out_of_room_keeps_the_older_file(tmp_path, name, missing_bytes):
+    older = written(tmp_path / name).path.read_bytes()
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(older) - missing_bytes, limits[1]))
+    try:
+        with pytest.raises(RunError, match="too large"):
+            written(tmp_path / name)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [older]
+
+
+def test_an_interrupted_run_keeps_the_older_file(tmp_path):
+    (tmp_path / "out.wav").write_text("older")
+    with pytest.raises(KeyboardInterrupt), write_audio(tmp_path / "out.wav", like=MIC) as writer:
+        writer.write(NOISE)
+        raise KeyboardInterrupt
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["older"]
+
+
+def test_replacing_keeps_links_and_permissions(tmp_path):
+    (tmp_path / "private.txt").touch(0o600)
+    (tmp_path / "link.txt").symlink_to("private.txt")
+    with replacing(tmp_path / "link.txt") as temporary:
+        temporary.write_text("new")
+    assert (tmp_path / "private.txt").read_text() == "new"
+    assert (tmp_path / "private.txt").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("link", [os.symlink, os.link])
+def test_an_input_is_never_overwritten_under_another_name(tmp_path, link):
+    (tmp_path / "mic.wav").touch()
+    link(tmp_path / "mic.wav", tmp_path / "out.wav")
+    with pytest.raises(InputError, match="inputs"):
+        check_destination(tmp_path / "out.wav", inputs=[tmp_path / "mic.wav"], force=True)
+
+
+def test_an_existing_output_needs_force(tmp_path):
+    (tmp_path / "out.wav").touch()
+    with pytest.raises(InputError, match="--force"):
+        check_destination(tmp_path / "out.wav")
+    check_destination(tmp_path / "out.wav", force=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [("nowhere/out.wav", "no folder"), ("folder", "a folder"), ("pipe", "not a regular"), ("x" * 300, "too long")],
+)
+def test_an_unwritable_place_is_refused_even_with_force(tmp_path, name, reason):
+    (tmp_path / "folder").mkdir()
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(InputError, match=reason):
+        check_destination(tmp_path / name, force=True)
