@@ -1,0 +1,43 @@
+"""What a stream needs from a sound card, real or simulated."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from aec.live.ring import Samples
+
+# exchange(heard, to_play, glitch): the device's thread hands over one block and takes one of the same length.
+# A direction that is not open has no channels. `glitch` says that the device lost samples before this block.
+Exchange = Callable[[Samples, Samples, bool], None]
+
+BLOCK_S = 0.01
+
+
+class Connection(Protocol):
+    """A running device. No call hangs, whatever has become of its sound server."""
+
+    @property
+    def active(self) -> bool: ...
+
+    @property
+    def latency_s(self) -> float:
+        """The driver's claim, input and output together."""
+
+    @property
+    def backlog_s(self) -> float:
+        """How long the newest input waited in the driver, by the driver's own clock."""
+
+    def close(self) -> None: ...
+
+
+class Device(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def rate(self) -> int: ...
+
+    @property
+    def max_outputs(self) -> int: ...
+
+    def connect(self, exchange: Exchange, *, inputs: int, outputs: int) -> Connection:
+        """Start calling `exchange`, or raise `RunError`."""

@@ -1,0 +1,123 @@
+"""A running device: the callback, its rings, and the watch over its heartbeat."""
+
+import logging
+import threading
+from concurrent.futures import Future
+from typing import Protocol, Self
+
+from aec.errors import RunError
+from aec.live.device import Connection, Device
+from aec.live.ring import Ring, Samples
+from aec.live.threads import spawn
+
+CAPTURE_S = 1.0  # the most that waits for a stalled worker
+TICK_S = 0.1  # the watch counts ticks, not time, so that a suspended laptop does not look like a lost device
+NOTICE_TICKS = 10
+GIVE_UP_TICKS = 65  # a stall of five seconds is survived
+
+log = logging.getLogger("aec")
+
+
+class Source(Protocol):
+    """Sound that a callback can take without waiting."""
+
+    @property
+    def channels(self) -> int: ...
+
+    def read_into(self, out: Samples) -> int: ...
+
+
+class Stream:
+    """Plays `source` and captures `inputs` channels.
+
+    Each frame of `captured` holds what was heard and then what was played, so an overrun drops both together.
+    """
+
+    def __init__(self, device: Device, *, inputs: int, source: Source | None = None) -> None:
+        self.device = device
+        self.xruns = 0
+        self.frames = 0  # exchanged with the device, dropped ones included
+        self.dropped = 0
+        self._inputs = inputs
+        self._outputs = source.channels if source else 0
+        self._source = source
+        self._captured = Ring(round(CAPTURE_S * device.rate), inputs + self._outputs)
+        self._overrunning = False
+        self._arrived = threading.Event()
+        self._closing = threading.Event()
+        self._failure: Exception | None = None
+        self._connection: Connection
+        self._watch: Future[None]
+
+    def __enter__(self) -> Self:
+        self._connect()
+        self._watch = spawn(self._watch_heartbeat)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closing.set()
+        self._connection.close()
+
+    @property
+    def latency_s(self) -> float:
+        return self._connection.latency_s
+
+    def take(self) -> tuple[Samples, Samples]:
+        """What was heard and played since the last call, after a short wait for it. Raises the stream's failure."""
+        self._arrived.wait(TICK_S)
+        self._arrived.clear()
+        frames = self._captured.read()
+        if not len(frames):
+            self.check()
+        return frames[:, : self._inputs], frames[:, self._inputs :]
+
+    def check(self) -> None:
+        if self._failure:
+            raise self._failure
+        if self._watch.done():
+            self._watch.result()
+
+    def _exchange(self, heard: Samples, to_play: Samples, glitch: bool) -> None:
+        """The audio callback: it only copies and counts."""
+        try:
+            if self._source:
+                self._source.read_into(to_play)
+            self.frames += len(heard)
+            self.xruns += glitch
+            if self._inputs:
+                overrun = not self._captured.write(heard, to_play)
+                self.dropped += overrun * len(heard)
+                self.xruns += overrun and not self._overrunning
+                self._overrunning = overrun
+                self._arrived.set()
+        except Exception as error:  # PortAudio would print it and fall silent
+            to_play[:] = 0
+            self._failure = error
+
+    def _watch_heartbeat(self) -> None:
+        seen, silent_ticks = 0, 0
+        while not self._closing.wait(TICK_S):
+            if self.frames != seen:
+                if silent_ticks >= NOTICE_TICKS:
+                    log.warning("The sound device %r is back.", self.device.name)
+                    self.xruns += 1
+                seen, silent_ticks = self.frames, 0
+                continue
+            silent_ticks += 1
+            if silent_ticks == NOTICE_TICKS:
+                log.warning("The sound device %r has stopped responding.", self.device.name)
+            if silent_ticks == GIVE_UP_TICKS:
+                raise RunError(f"the sound device {self.device.name!r} froze and did not come back")
+            if not self._connection.active and not self._closing.is_set():
+                self._reconnect()
+
+    def _reconnect(self) -> None:
+        self._connection.close()
+        self.xruns += 1
+        try:
+            self._connect()
+        except RunError as error:
+            raise RunError(f"the sound device {self.device.name!r} went away") from error
+
+    def _connect(self) -> None:
+        self._connection = self.device.connect(self._exchange, inputs=self._inputs, outputs=self._outputs)
