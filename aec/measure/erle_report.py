@@ -1,0 +1,91 @@
+"""Echo return loss enhancement: the figures, and how they follow from a timeline of energies."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from aec.measure.signals import TINY, decibels, moving_sum
+from aec.measure.talk import loud_level
+
+OCTAVES_HZ = (125, 250, 500, 1_000, 2_000, 4_000, 8_000, 16_000)
+MAX_ERLE_DB = 100.0  # what an output of digital silence reads as
+_MIN_COUNTED_S = 0.25
+_SILENT = 1e-3  # of the echo's loud level
+_CURVE_S = 0.5  # the window of ERLE over time
+_HOLD_S = 1.0  # of echo, for which a level must hold to count as reached
+_QUIET_PERCENTILE = 5  # the mic's quietest moments show the room's noise
+_NOISE_COST_DB = 1.0  # noise limits a figure that would be this much higher without it
+_EMPTY_BAND = 1e-5  # of the echo's energy
+
+# The sums kept for one step of time: over all its frames, and by octave over those that count.
+STEP = np.dtype(
+    [("frames", "f4"), ("mic", "f4"), ("out", "f4"), ("counted", "f4")]
+    + [(name, "f4", len(OCTAVES_HZ)) for name in ("mic_counted", "out_counted")]
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Erle:
+    """Decibels of mic over output while the far end talks alone. Without `erle_db`, `reason` says why."""
+
+    erle_db: float | None = None
+    reason: str | None = None
+    steady_db: float | None = None  # over the second half of the counted time
+    time_to_10_db_s: float | None = None  # from the first echo; None if never reached
+    time_to_20_db_s: float | None = None
+    octaves_db: dict[int, float] = field(default_factory=dict)  # by centre frequency; empty bands are left out
+    noise_limited: bool = False  # the room's noise, not echo, holds the steady-state figure down
+    counted_s: float = 0.0
+    times_s: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    curve_db: np.ndarray = field(default_factory=lambda: np.zeros(0))  # NaN wherever nothing counts
+
+
+def summarise(steps: np.ndarray, *, frame_s: float) -> Erle:
+    counts = steps["counted"] > 0
+    level = steps["mic_counted"].sum(axis=1) / np.maximum(1, steps["counted"])
+    counts &= level > _SILENT * loud_level(level)
+    counted_s = steps["counted"] * counts * frame_s
+    if counted_s.sum() < _MIN_COUNTED_S:
+        return Erle(reason="the far end's echo is never heard alone, clear of local sound and noise")
+    mic_bands, out_bands = (steps[name].astype(float) * counts[:, None] for name in ("mic_counted", "out_counted"))
+    mic, out = mic_bands.sum(axis=1), out_bands.sum(axis=1)
+    steady = counts & (np.cumsum(counted_s) >= counted_s.sum() / 2)
+    step_s = float(steps["frames"][0]) * frame_s
+    times_s = (np.arange(len(steps)) + 0.5) * step_s
+    reach = round(_CURVE_S / step_s / 2)
+    curve = np.where(counts, _ratio_db(moving_sum(mic, reach), moving_sum(out, reach)), np.nan)
+    octaves = zip(OCTAVES_HZ, mic_bands.sum(axis=0), out_bands.sum(axis=0), strict=True)
+    return Erle(
+        erle_db=float(_ratio_db(mic.sum(), out.sum())),
+        steady_db=float(_ratio_db(mic[steady].sum(), out[steady].sum())),
+        time_to_10_db_s=_time_to(10, times_s[counts], curve[counts], step_s),
+        time_to_20_db_s=_time_to(20, times_s[counts], curve[counts], step_s),
+        octaves_db={hz: float(_ratio_db(a, b)) for hz, a, b in octaves if a > _EMPTY_BAND * mic.sum()},
+        noise_limited=_is_noise_limited(steps, steady),
+        counted_s=float(counted_s.sum()),
+        times_s=times_s,
+        curve_db=curve,
+    )
+
+
+def _ratio_db(mic: np.ndarray, out: np.ndarray) -> np.ndarray:
+    return np.minimum(MAX_ERLE_DB, decibels(mic / (out + TINY)))
+
+
+def _time_to(goal_db: float, times_s: np.ndarray, curve_db: np.ndarray, step_s: float) -> float | None:
+    hold = min(len(curve_db), max(1, round(_HOLD_S / step_s)))
+    holds = np.flatnonzero(np.convolve(curve_db >= goal_db, np.ones(hold), "valid") == hold)
+    return float(times_s[holds[0]] - times_s[0]) if len(holds) else None
+
+
+def _is_noise_limited(steps: np.ndarray, steady: np.ndarray) -> bool:
+    """Compare the share of noise in the output with that in the mic; a plain gain leaves them equal."""
+    sounding = steps[steps["mic"] > 0]
+    level = moving_sum(sounding["mic"], 1) / moving_sum(sounding["frames"], 1)
+    quiet, loud = sounding[level <= np.percentile(level, _QUIET_PERCENTILE)], steps[steady]
+    mic_share, out_share = (
+        np.median(quiet[name] / quiet["frames"]) / (loud[f"{name}_counted"].sum() / loud["counted"].sum() + TINY)
+        for name in ("mic", "out")
+    )
+    has_pauses = mic_share < 0.5
+    return bool(has_pauses and decibels((1 - out_share) / (1 - mic_share)) < -_NOISE_COST_DB)

@@ -1,0 +1,111 @@
+"""Find the moments when the microphone holds the far end's echo and nothing else.
+
+Only far and mic decide, never a canceller's output: every canceller is then judged on the same stretches, and
+one that leaks cannot pass its leaks off as double talk.
+
+A short filter in each frequency bin, fitted afresh every two seconds, takes most of the echo out of the mic.
+What remains of the echo (distortion, late reverberation) still follows the far end's level band by band. A
+remainder well above that is local sound.
+"""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from aec.measure.correlation import CERTAIN, SEARCH_RATE, match_scores
+from aec.measure.signals import TINY, excerpt, moving_sum, power, sine_window, spectra
+from aec.settings import MAX_DELAY_MS
+
+RATE = 8_000  # the telephone band is enough to tell who talks
+HOP = 128  # 16 ms
+_BLOCK = 125  # frames that share one delay and one filter
+_TAPS, _TAPS_AHEAD = 8, 2  # frames of far end that explain one of mic, and how many of them lie ahead
+_LONGEST_LAG = RATE * (MAX_DELAY_MS + 150) // 1000
+_SHORTEST_LAG = -RATE // 10
+_BAND_EDGES = np.array([3, 6, 10, 14, 19, 25, 32, 40, 50, 62, 76, 92, 110, 124])  # bins: 94 Hz to 3.9 kHz
+_SMOOTHING = 2  # frames on either side
+_REVERB_DECAY = 0.7  # of power per frame: 60 dB in 0.6 s
+_REVERB_FRAMES = 32
+_DISTORTION = 0.01  # share of the far end's power that may turn up in any other band
+_ACTIVE = 1e-3  # of the far end's loud level
+_USUAL_PERCENTILE = 30  # low enough to lie in single talk when most of the time is double talk
+_ECHO_MARGIN, _NOISE_MARGIN = 16.0, 5.0  # power ratios by which a remainder may exceed its usual level
+_LOCAL_SHARE = 0.05  # of the frame's power, for an excess to count as local sound
+_LOCAL_LEVEL = 1e-3  # and of the echo's loud level
+_HANGOVER = 20  # frames on either side of local sound: soft onsets and reverberation
+_PAUSE = 40  # a local talker's pauses of up to twice this many frames are part of the turn
+
+
+def far_alone(*, far: np.ndarray, mic: np.ndarray) -> np.ndarray | None:
+    """For some 20 s of mono signals at `RATE`: one flag for each hop, or None if the mic holds no echo at all."""
+    frames = len(mic) // HOP
+    blocks = np.array_split(np.arange(frames), max(1, round(frames / _BLOCK)))
+    lags = _block_lags(far, mic, blocks) if frames > _TAPS and far.any() else None
+    if lags is None:
+        return None
+    parts = [_band_powers(far, mic, block, lag) for block, lag in zip(blocks, lags, strict=True)]
+    played, heard, remainder = (moving_sum(np.concatenate(part), _SMOOTHING) for part in zip(*parts, strict=True))
+    noise = np.percentile(remainder[heard.any(axis=1)], 10, axis=0)
+    reach = _with_reverb_and_distortion(played)
+    echoing = (played.sum(axis=1) > _ACTIVE * loud_level(played.sum(axis=1))) & (heard > _NOISE_MARGIN * noise).any(1)
+    if not echoing.any():
+        return echoing
+    coupling = np.percentile(remainder[echoing] / reach[echoing], _USUAL_PERCENTILE, axis=0)
+    excess = np.maximum(0, remainder - _ECHO_MARGIN * coupling * reach - _NOISE_MARGIN * noise).sum(axis=1)
+    level = heard.sum(axis=1)
+    local = excess > np.maximum(_LOCAL_SHARE * level, _LOCAL_LEVEL * np.percentile(level[echoing], 70))
+    return echoing & ~_whole_turns(local)
+
+
+def loud_level(powers: np.ndarray) -> float:
+    """The mean power weighted by itself, which no amount of silence lowers."""
+    powers = powers.astype(float)
+    return float(powers @ powers / (powers.sum() + TINY))
+
+
+def _block_lags(far: np.ndarray, mic: np.ndarray, blocks: list[np.ndarray]) -> list[int] | None:
+    """The echo's lag in each block; one that shows no echo borrows from the nearest that does."""
+    found = {index: lag for index, block in enumerate(blocks) if (lag := _lag(far, mic, block)) is not None}
+    if not found:
+        faint = _lag(far, mic, np.concatenate(blocks))
+        return None if faint is None else [faint] * len(blocks)
+    return [found[min(found, key=lambda other: abs(other - index))] for index in range(len(blocks))]
+
+
+def _lag(far: np.ndarray, mic: np.ndarray, block: np.ndarray) -> int | None:
+    start, stop = block[0] * HOP, (block[-1] + 1) * HOP
+    source = excerpt(far, start - _LONGEST_LAG, stop - _SHORTEST_LAG)
+    scores = match_scores(source=source, copy=mic[start:stop], sample_rate=RATE)
+    return _LONGEST_LAG - int(scores.argmax()) * RATE // SEARCH_RATE if scores.max() >= CERTAIN else None
+
+
+def _band_powers(far: np.ndarray, mic: np.ndarray, block: np.ndarray, lag: int) -> tuple[np.ndarray, ...]:
+    """Of the delayed far end, the mic, and what a least-squares filter leaves of the mic: `(frames, bands)` each."""
+    behind = _TAPS - _TAPS_AHEAD - 1
+    y = _spectrogram(mic, block[0] * HOP, len(block))
+    x = _spectrogram(far, (block[0] - behind) * HOP - lag, len(block) + _TAPS - 1)
+    taps = sliding_window_view(x, _TAPS, axis=1)  # (bins, frames, taps)
+    # Weighting by the mic's level keeps a loud local voice from bending the filter.
+    level = moving_sum(power(y).T, 1).T
+    weighted = (taps.conj() * (1 / (level + 0.03 * level.mean(axis=1, keepdims=True) + TINY))[..., None]).mT
+    gram = (weighted @ taps).astype(complex)
+    ridge = (1e-4 * np.trace(gram, axis1=1, axis2=2).real + TINY)[:, None, None] * np.eye(_TAPS)
+    echo = (taps @ np.linalg.solve(gram + ridge, weighted @ y[..., None]))[..., 0]
+    signals = x[:, behind:-_TAPS_AHEAD], y, y - echo
+    return tuple(np.add.reduceat(power(signal), _BAND_EDGES[:-1] - _BAND_EDGES[0]).T for signal in signals)
+
+
+def _spectrogram(signal: np.ndarray, start: int, frames: int) -> np.ndarray:
+    """`(bins, frames)`, with each frame centred on a hop."""
+    part = excerpt(signal, start - HOP // 2, start + frames * HOP + HOP // 2)
+    return spectra(part, np.arange(frames) * HOP, sine_window(2 * HOP))[:, _BAND_EDGES[0] : _BAND_EDGES[-1]].T
+
+
+def _with_reverb_and_distortion(played: np.ndarray) -> np.ndarray:
+    recent = sliding_window_view(excerpt(played, 1 - _REVERB_FRAMES, len(played)), _REVERB_FRAMES, axis=0)
+    ringing = recent @ _REVERB_DECAY ** np.arange(_REVERB_FRAMES)[::-1]
+    return ringing + _DISTORTION * ringing.mean(axis=1, keepdims=True) + TINY
+
+
+def _whole_turns(local: np.ndarray) -> np.ndarray:
+    widened = moving_sum(local, _PAUSE) > 0
+    return moving_sum(~widened, _PAUSE - _HANGOVER) == 0
