@@ -27,6 +27,11 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
+def view(function: Function) -> Function:
+    """Compile a function that returns part of an array. Without reference counts, that has to be inlined."""
+    return cast(Function, numba.njit(inline="always")(function))
+
+
 def entry(function: Function) -> Function:
     """Compile a function that Python calls, and cache it with all the kernels under it."""
     # numba looks for changes in the entry's own file alone, so the cache is named after all the kernels' sources.

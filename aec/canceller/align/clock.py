@@ -1,0 +1,53 @@
+"""Follows the drift between the speaker's clock and the microphone's, with a phase-locked loop.
+
+If the echo comes τ samples later than its estimate Y, the error is E ≈ -jωτY. A weighted fit over
+the bins gives τ and its variance, and a two-state Kalman filter turns those into timing and rate.
+Double talk and silence raise the variance, so the loop coasts through them.
+"""
+
+import math
+
+from aec.canceller.dsp import TINY, Reals, Scalars, Spectra, clamp, f32, power, scalars
+from aec.jit import kernel
+
+# Time is counted in blocks, so that the loop is the same at every sample rate.
+MAX_DRIFT = 1000e-6
+FIRST_DRIFT_VARIANCE = (150e-6) ** 2
+DRIFT_WANDER = (0.05e-6) ** 2  # variance gained per block: crystals drift with temperature, slowly
+TIMING_WANDER = (3e-5) ** 2  # the same for the timing: jitter, and a laptop that shifts a little
+FIT_DOUBT = 8.0  # neighbouring bins and blocks are not independent, as the fit assumes
+BEST_FIT_VARIANCE = (2e-4) ** 2
+
+
+def new_clock() -> Scalars:
+    return scalars(drift=0.0, timing_variance=0.0, covariance=0.0, drift_variance=FIRST_DRIFT_VARIANCE)
+
+
+@kernel
+def track(clock: Scalars, mic: Spectra, error: Spectra, error_power: Reals) -> float:
+    """Take in one block, and return the blocks by which the delay should grow before the next."""
+    lateness, information = _fit_lateness(mic, error, error_power)
+    precision = information / (FIT_DOUBT + BEST_FIT_VARIANCE * information)
+    weight = precision / (1 + precision * clock.timing_variance)
+    timing_gain, drift_gain = weight * clock.timing_variance, weight * clock.covariance
+    clock.drift = clamp(clock.drift + drift_gain * lateness, -MAX_DRIFT, MAX_DRIFT)
+    clock.drift_variance -= drift_gain * clock.covariance
+    clock.covariance *= 1 - timing_gain
+    clock.timing_variance *= 1 - timing_gain
+
+    clock.timing_variance += 2 * clock.covariance + clock.drift_variance + TIMING_WANDER
+    clock.covariance += clock.drift_variance
+    clock.drift_variance += DRIFT_WANDER
+    return timing_gain * lateness + clock.drift
+
+
+@kernel
+def _fit_lateness(mic: Spectra, error: Spectra, error_power: Reals) -> tuple[float, float]:
+    """τ = -Σ ω Im(E Y*) / Ψ over Σ ω² |Y|² / Ψ; the denominator is the fit's information."""
+    slope = information = f32(0)
+    for k in range(min(len(mic), 96)):
+        omega, echo = f32(math.pi) * f32(k), mic[k] - error[k]
+        weight = omega / (error_power[k] + TINY)
+        slope -= weight * (error[k] * echo.conjugate()).imag
+        information += weight * omega * power(echo)
+    return slope / (information + TINY), information

@@ -1,0 +1,145 @@
+"""Finds the echo's delay from whitened cross-spectra, one for each block of lag (GCC-PHAT in pieces).
+
+The lag whose cross-spectrum stands furthest above chance names the block; that spectrum's inverse
+FFT names the sample. Only the lowest 4 kHz are used, so the cost is the same at every rate.
+"""
+
+from typing import NamedTuple
+
+from aec.canceller.dsp import (
+    TINY,
+    Reals,
+    Scalars,
+    Spectra,
+    dot,
+    energy,
+    f32,
+    fft,
+    ifft,
+    loudest,
+    power,
+    reals,
+    scalars,
+    scaled,
+    spectra,
+)
+from aec.canceller.framing import Framing
+from aec.canceller.history import History, recent
+from aec.jit import kernel
+
+BINS = 64
+LOWEST_BIN = 2  # hum and rumble lie under it
+MEMORY = f32(0.988)  # per block: 0.7 s, short enough for 500 ppm of drift not to smear the phases
+LEVEL_SMOOTHING = f32(0.02)
+QUIET_SHARE = f32(0.1)  # bins further under their usual power than this count for less
+POLL_BLOCKS = 4
+OVER_CHANCE = 2.2  # the winning lag's score, where unrelated signals score 1
+OVER_RIVAL = 1.3  # and its lead over every lag outside its own neighbourhood
+SHARPNESS = 12.0  # an echo's correlation peaks this far over its mean power; a tone's does not
+
+
+class Finder(NamedTuple):
+    far: Spectra  # (channels, lags, BINS): a ring of whitened spectra
+    far_energy: Reals  # (lags,): the same ring, summed
+    cross: Spectra  # (channels, lags, BINS)
+    chance: Reals  # (lags,): the energy that `cross` would have for unrelated signals
+    scores: Reals
+    levels: Reals  # (channels + 1, BINS): the usual power of each far channel, then of the mic
+    mic: Spectra
+    spectrum: Spectra
+    correlation: Reals
+    now: Scalars
+
+
+def new_finder(framing: Framing, lags: int) -> Finder:
+    return Finder(
+        far=spectra(framing.channels, lags, BINS),
+        far_energy=reals(lags),
+        cross=spectra(framing.channels, lags, BINS),
+        chance=reals(lags),
+        scores=reals(lags),
+        levels=reals(framing.channels + 1, BINS),
+        mic=spectra(BINS),
+        spectrum=spectra(framing.bins),
+        correlation=reals(2 * BINS),
+        now=scalars(newest=0, blocks=0, lag=0, streak=0, score=0.0),
+    )
+
+
+@kernel
+def listen(finder: Finder, far: History, mic: Spectra) -> None:
+    """Take in one block; `mic` is its spectrum, zero-padded in front."""
+    now, lags, block = finder.now, len(finder.chance), len(mic) - 1
+    now.newest = (now.newest - 1) % lags
+    finder.far_energy[now.newest] = 0
+    for channel in range(len(finder.far)):
+        fft(recent(far, channel, 2 * block, 0), finder.spectrum)
+        _whiten(finder.spectrum, finder.levels[channel], finder.far[channel, now.newest])
+        finder.far_energy[now.newest] += energy(finder.far[channel, now.newest])
+    _whiten(mic, finder.levels[-1], finder.mic)
+    _accumulate(finder)
+    now.blocks += 1
+    if now.blocks % POLL_BLOCKS == 0:
+        _poll(finder, block)
+
+
+@kernel
+def is_sure(finder: Finder) -> bool:
+    return finder.now.streak >= 3
+
+
+@kernel
+def _whiten(spectrum: Spectra, level: Reals, out: Spectra) -> None:
+    for k in range(LOWEST_BIN, BINS):
+        level[k] += LEVEL_SMOOTHING * (power(spectrum[k]) - level[k])
+        out[k] = scaled(spectrum[k], (power(spectrum[k]) + QUIET_SHARE * level[k] + TINY) ** f32(-0.5))
+
+
+@kernel
+def _accumulate(finder: Finder) -> None:
+    lags, mic = len(finder.chance), finder.mic
+    mic_power = energy(mic) / f32(BINS)
+    for lag in range(lags):
+        index = finder.now.newest + lag
+        index -= lags * (index >= lags)
+        finder.chance[lag] = MEMORY * MEMORY * finder.chance[lag] + mic_power * finder.far_energy[index]
+        for channel in range(len(finder.far)):
+            cross, far = finder.cross[channel, lag], finder.far[channel, index]
+            for k in range(len(cross)):
+                cross[k] = scaled(cross[k], MEMORY) + far[k].conjugate() * mic[k]
+
+
+@kernel
+def _poll(finder: Finder, block: int) -> None:
+    now, scores = finder.now, finder.scores
+    for lag in range(len(scores)):
+        scores[lag] = 0
+        for channel in range(len(finder.cross)):
+            scores[lag] += energy(finder.cross[channel, lag]) / (finder.chance[lag] + f32(BINS))
+    best = loudest(scores)
+    rival = 0.0
+    for lag in range(len(scores)):
+        if not -3 <= lag - best <= 6:  # the room rings on after the direct sound
+            rival = max(rival, scores[lag])
+    offset, sharpness = _peak_within(finder, best)
+    lag = best * block + offset * block // BINS
+    stands_out = scores[best] > max(OVER_CHANCE, OVER_RIVAL * rival) and sharpness > SHARPNESS
+    now.streak = now.streak + 1 if stands_out and abs(lag - now.lag) < 2 * block else 0
+    now.lag, now.score = lag, scores[best]
+
+
+@kernel
+def _peak_within(finder: Finder, lag: int) -> tuple[int, float]:
+    """Where the correlation peaks, in 64ths of a block from `lag`, and how sharply."""
+    offset, sharpness = 0, 0.0
+    spectrum, correlation = finder.spectrum[: BINS + 1], finder.correlation
+    for channel in range(len(finder.cross)):
+        for k in range(BINS):
+            spectrum[k] = finder.cross[channel, lag, k]
+        spectrum[BINS] = 0
+        ifft(spectrum, correlation)
+        peak = loudest(correlation)
+        ratio = correlation[peak] ** 2 * len(correlation) / (dot(correlation, correlation) + TINY)
+        if ratio > sharpness:
+            offset, sharpness = (peak + BINS // 2) % (2 * BINS) - BINS // 2, ratio
+    return offset, sharpness

@@ -1,0 +1,157 @@
+"""The canceller as its users see it."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from aec.canceller import pipeline, samples
+from aec.canceller.dsp import Reals, reals
+from aec.canceller.framing import choose_framing
+from aec.errors import InputError
+from aec.jit import specialise
+from aec.settings import MAX_MIC_CHANNELS, Settings
+
+
+@dataclass(frozen=True)
+class Stats:
+    """The canceller's view of the call just now, from the mic's first channel."""
+
+    delay_ms: float | None  # of the echo's strongest arrival; None until an echo path is found
+    drift_ppm: float  # positive when that delay grows
+    recent_erle_db: float | None  # over the last second that the far end talked alone
+    locked: bool  # whether an echo path is known and still fits
+    far_talking: bool
+    near_talking: bool
+
+
+class EchoCanceller:
+    """Removes the loudspeaker's echo from a stream of microphone blocks.
+
+    The constructor compiles or loads the kernels, so `process` never does. One canceller serves one
+    thread at a time; separate cancellers run in parallel.
+    """
+
+    def __init__(
+        self,
+        sample_rate: int = 16_000,
+        *,
+        algorithm: str = "ipnlms",
+        domain: str = "frequency",
+        tail_ms: float = 256,
+        suppress: bool = True,
+        far_channels: int = 1,
+    ) -> None:
+        self.settings = Settings(
+            sample_rate=sample_rate,
+            algorithm=algorithm,
+            domain=domain,
+            tail_ms=tail_ms,
+            suppress=suppress,
+            far_channels=far_channels,
+        )
+        self._framing = choose_framing(self.settings)
+        self.reset()
+        self._run = specialise(pipeline.run, self._pipelines[0], reals(1), reals(1, 1), reals(1), 0)
+        self._in_range = specialise(samples.all_in_range, reals(1, 1))
+
+    @property
+    def latency(self) -> int:
+        """The samples by which the output trails the mic."""
+        return self._framing.block + self._framing.lookahead
+
+    def reset(self) -> None:
+        """Forget everything, the mic's channel count included."""
+        self._pipelines = [pipeline.new_pipeline(self.settings, self._framing)]
+        self._started = False
+
+    def process(self, *, mic: ArrayLike, far: ArrayLike) -> NDArray[Any]:
+        """Return `mic` without the echo of `far`, `latency` samples late, in the mic's shape and type."""
+        original = np.asarray(mic)
+        mic_frames, far_frames = self._checked("mic", original), self._checked("far", np.asarray(far))
+        self._match_shapes(mic_frames, far_frames)
+        out = np.empty(mic_frames.shape[::-1], np.float32)
+        for channel, state in enumerate(self._pipelines):
+            self._run_channel(channel, np.ascontiguousarray(mic_frames[:, channel]), far_frames, out[channel])
+        return samples.like(np.ascontiguousarray(out.T), original)
+
+    def _run_channel(self, channel: int, mic: Reals, far: Reals, out: Reals) -> None:
+        state, position = self._pipelines[channel], 0
+        while (position := self._run(state, mic, far, out, position)) != pipeline.DONE:
+            # HOOK for domain="time": one block is estimated and waits. Its inputs, pre-emphasised, are
+            # state.aligner.line.window[:, block:] (aligned far) and history.recent(state.mic, 0, block, 0).
+            # Overwrite state.model.echo, the scout's estimate, with the time-domain filter's.
+            # When state.aligner.now.moves has changed, the alignment has moved: taps_moved (a running total)
+            # says how far the taps must go toward index 0 (nothing, if the echo itself jumped).
+            pass
+
+    def _checked(self, name: str, signal: NDArray[Any]) -> Reals:
+        frames = samples.as_frames(name, signal)
+        if not self._in_range(frames):
+            fault = "samples far outside [-1, 1]" if np.isfinite(signal).all() else "NaN or infinity"
+            raise InputError(f"{name} holds {fault}")
+        return frames
+
+    def _match_shapes(self, mic: Reals, far: Reals) -> None:
+        (frames, channels), expected = mic.shape, self._framing.channels
+        if channels > MAX_MIC_CHANNELS:
+            raise InputError(f"mic has {channels} channels and the limit is {MAX_MIC_CHANNELS}; frames come first")
+        if len(far) != frames:
+            raise InputError(f"mic and far must be equally long, not {frames} and {len(far)} frames")
+        if far.shape[1] != expected:
+            raise InputError(f"far has {far.shape[1]} channels, but far_channels is {expected}")
+        if channels != len(self._pipelines):
+            if self._started:
+                raise InputError(f"mic has {channels} channels, but earlier blocks had {len(self._pipelines)}")
+            self._pipelines = [pipeline.new_pipeline(self.settings, self._framing) for _ in range(channels)]
+        self._started = self._started or frames > 0
+
+    def echo_path(self) -> Reals:
+        """The learned response from far to the mic's first channel: `(taps,)` or `(taps, far_channels)`.
+
+        Index 0 is no delay. It is all zeros until an echo has been heard.
+        """
+        delay, response = self._learned_response()
+        path = np.pad(response, ((0, 0), (max(delay, 0), 0)))[:, max(-delay, 0) :].T
+        return path[:, 0] if path.shape[1] == 1 else path
+
+    def _learned_response(self) -> tuple[int, Reals]:
+        """The delay of the first tap, and the taps of each far channel."""
+        state, framing = self._pipelines[0], self._framing
+        partitions = np.fft.irfft(state.model.steady.weights)[:, : framing.block]
+        return round(state.aligner.line.now["delay"]) - framing.lookahead, partitions.reshape(framing.channels, -1)
+
+    @property
+    def stats(self) -> Stats:
+        state = self._pipelines[0]
+        meter, alignment = state.meter, state.aligner.now
+        delay_ms = None
+        if alignment["found"]:
+            delay, response = self._learned_response()
+            delay_ms = 1000 * max(0, delay + int(np.abs(response).max(axis=0).argmax())) / self._framing.rate
+        measured = min(meter["erle_mic"], meter["erle_out"]) > 0
+        return Stats(
+            delay_ms=delay_ms,
+            drift_ppm=1e6 * float(state.aligner.clock["drift"]),
+            recent_erle_db=10 * math.log10(meter["erle_mic"] / meter["erle_out"]) if measured else None,
+            locked=bool(alignment["found"] and not alignment["misfit_blocks"]),
+            far_talking=bool(meter["far_blocks"]),
+            near_talking=bool(meter["near_blocks"]),
+        )
+
+
+def cancel(*, mic: ArrayLike, far: ArrayLike, sample_rate: int, **options: Any) -> NDArray[Any]:
+    """Cancel the echo in a whole signal; the result is aligned with `mic`.
+
+    `options` are those of `EchoCanceller`. `far` is cut or padded with silence to the mic's length.
+    """
+    original = np.asarray(mic)
+    mic_frames, far_frames = samples.as_frames("mic", original), samples.as_frames("far", np.asarray(far))
+    canceller = EchoCanceller(sample_rate, **{"far_channels": far_frames.shape[1], **options})
+    total = len(mic_frames) + canceller.latency
+    mic_frames, far_frames = (
+        np.pad(s[:total], ((0, max(0, total - len(s))), (0, 0))) for s in (mic_frames, far_frames)
+    )
+    return samples.like(canceller.process(mic=mic_frames, far=far_frames)[canceller.latency :], original)

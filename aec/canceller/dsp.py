@@ -1,0 +1,105 @@
+"""The small change of the kernels: array types, FFTs, and arithmetic that stays in float32."""
+
+from typing import Any
+
+import numpy as np
+import rocket_fft
+from numpy.typing import NDArray
+
+from aec.jit import kernel
+
+Reals = NDArray[np.float32]
+Spectra = NDArray[np.complex64]
+Scalars = Any  # a numpy record: the one kind of scalar that a kernel can change in place
+
+f32 = np.float32  # a bare Python constant would widen a whole loop to float64
+TINY = f32(1e-20)  # a power far under any converter's noise, which keeps divisions finite
+
+_ONLY_AXIS = np.zeros(1, np.uint64)
+
+
+def reals(*shape: int) -> Reals:
+    return np.zeros(shape, np.float32)
+
+
+def spectra(*shape: int) -> Spectra:
+    return np.zeros(shape, np.complex64)
+
+
+def scalars(**initial: float) -> Scalars:
+    """A record whose fields take their names, types and first values from the keywords."""
+    fields = np.dtype([(name, type(value)) for name, value in initial.items()], align=True)
+    return np.array([tuple(initial.values())], fields)[0]
+
+
+@kernel
+def fft(signal: Reals, spectrum: Spectra) -> None:
+    rocket_fft.r2c(signal, spectrum, _ONLY_AXIS, True, 1.0, 1)
+
+
+@kernel
+def ifft(spectrum: Spectra, signal: Reals) -> None:
+    rocket_fft.c2r(spectrum, signal, _ONLY_AXIS, False, 1.0 / len(signal), 1)
+
+
+@kernel
+def power(z: Any) -> Any:
+    return z.real * z.real + z.imag * z.imag
+
+
+@kernel
+def scaled(z: Any, factor: Any) -> Any:
+    """A complex times a real, in two multiplications where `*` would take four."""
+    return complex(z.real * factor, z.imag * factor)
+
+
+@kernel
+def clamp(value: Any, low: Any, high: Any) -> Any:
+    return min(max(value, low), high)
+
+
+@kernel
+def dot(a: Reals, b: Reals) -> Any:
+    total = f32(0)
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
+
+
+@kernel
+def mean(values: Reals) -> Any:
+    total = f32(0)
+    for i in range(len(values)):
+        total += values[i]
+    return total / f32(len(values))
+
+
+@kernel
+def energy(spectrum: Spectra) -> Any:
+    total = f32(0)
+    for k in range(len(spectrum)):
+        total += power(spectrum[k])
+    return total
+
+
+@kernel
+def loudest(values: Reals) -> int:
+    """The index of the largest magnitude."""
+    best, peak = 0, f32(0)
+    for i in range(len(values)):
+        if abs(values[i]) > peak:
+            best, peak = i, abs(values[i])
+    return best
+
+
+@kernel
+def copy(source: NDArray[Any], target: NDArray[Any]) -> None:
+    """Fill `target` from the start of `source`. Slice assignment would allocate, in case the two overlap."""
+    for i in range(len(target)):
+        target[i] = source[i]
+
+
+@kernel
+def clear(values: NDArray[Any]) -> None:
+    for i in range(len(values)):
+        values[i] = 0

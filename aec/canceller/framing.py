@@ -1,0 +1,34 @@
+"""How a sample rate is cut into blocks.
+
+A block lasts about 8 ms at every rate. So a bin is about 62.5 Hz wide, and the time constants of
+the kernels, which are counted in blocks, mean the same everywhere.
+"""
+
+import math
+from typing import NamedTuple
+
+from aec.settings import Settings
+
+BLOCK_S = 0.008
+LOOKAHEAD_S = 0.002  # the mic waits this long, so that an echo with no delay at all is still causal
+MIN_PARTITIONS = 6  # the room that alignment needs around the direct sound
+
+
+class Framing(NamedTuple):
+    rate: int
+    block: int
+    lookahead: int
+    partitions: int  # of one block each, which together cover the echo's tail
+    channels: int  # of the far end
+
+    @property
+    def bins(self) -> int:
+        return self.block + 1
+
+
+def choose_framing(settings: Settings) -> Framing:
+    rate = int(settings.sample_rate)
+    fast_sizes = (2**a * 3**b * 5**c for a in range(1, 12) for b in range(4) for c in range(3))
+    block = min(fast_sizes, key=lambda size: abs(size - BLOCK_S * rate))
+    partitions = max(MIN_PARTITIONS, math.ceil(settings.tail_ms / 1000 * rate / block))
+    return Framing(rate, block, round(LOOKAHEAD_S * rate), partitions, int(settings.far_channels))

@@ -1,0 +1,51 @@
+"""The recent past of a signal, pre-emphasised, in a ring that reads as one piece.
+
+Speech has most of its power in the bass. Tilting far and mic alike leaves the echo path as it is,
+and stops the bass from leaking over the treble in the filter's unwindowed FFTs.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from aec.canceller.dsp import Reals, f32, mean, reals
+from aec.jit import kernel, view
+
+EMPHASIS_CORNER_HZ = 270.0  # a coefficient of 0.9 at 16 kHz
+OFFSET_SMOOTHING = f32(0.008)  # per block: DC is followed over a second, too slowly to turn the phase of bass
+
+
+class History(NamedTuple):
+    samples: Reals  # (channels, 2 · length): the ring is stored twice over, so that no read wraps
+    last_input: Reals
+    offset: Reals
+    end: np.ndarray  # (1,): where the next block goes
+    emphasis: np.float32
+
+
+def new_history(rate: int, channels: int, block: int, blocks: int) -> History:
+    emphasis = f32(math.exp(-2 * math.pi * EMPHASIS_CORNER_HZ / rate))
+    return History(reals(channels, 2 * blocks * block), reals(channels), reals(channels), np.zeros(1, int), emphasis)
+
+
+@kernel
+def append(history: History, block: Reals, size: int) -> None:
+    """Add the first `size` samples of a block of shape (channels, samples)."""
+    length, end = history.samples.shape[1] // 2, history.end[0]
+    for channel in range(len(block)):
+        raw, offset = block[channel], history.offset[channel]
+        first, second = history.samples[channel][end : end + size], history.samples[channel][end + length :]
+        first[0] = second[0] = raw[0] - history.emphasis * history.last_input[channel] - offset
+        for i in range(1, size):
+            first[i] = second[i] = raw[i] - history.emphasis * raw[i - 1] - offset
+        history.last_input[channel] = raw[size - 1]
+        history.offset[channel] += OFFSET_SMOOTHING * mean(first)
+    history.end[0] = (end + size) % length
+
+
+@view
+def recent(history: History, channel: int, count: int, age: int) -> Reals:
+    """A view of `count` samples, the last of which is `age` samples old."""
+    stop = history.end[0] + history.samples.shape[1] // 2 - age
+    return history.samples[channel][stop - count : stop]
