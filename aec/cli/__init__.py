@@ -1,10 +1,13 @@
 """The `aec` command. Each subcommand has a module, and imports what is slow only once it runs."""
 
 import logging
+import signal
+import sys
 from typing import Any
 
 import click
 
+from aec.cli.cancel import cancel
 from aec.cli.printing import WarningHandler, print_error
 from aec.errors import InputError, RunError
 
@@ -15,12 +18,15 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         log, handler = logging.getLogger("aec"), WarningHandler()
         log.addHandler(handler)
+        # Unwind on SIGTERM as on Ctrl-C, so that no temporary file is left.
+        previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         try:
             return super().invoke(ctx)
         except (InputError, RunError) as error:
             print_error(str(error))
             ctx.exit(2 if isinstance(error, InputError) else 1)
         finally:
+            signal.signal(signal.SIGTERM, previous)
             log.removeHandler(handler)
 
 
@@ -31,3 +37,6 @@ def main() -> None:
 
     Everywhere, "far" is what the loudspeaker plays and "mic" is what the microphone hears.
     """
+
+
+main.add_command(cancel)

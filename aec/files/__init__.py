@@ -1,7 +1,25 @@
-"""Audio files: reading them in blocks, and writing results without putting any file at risk."""
+"""Audio files: reading them in blocks, cancelling recorded pairs, and writing without putting any file at risk."""
 
+from aec.files.cancelling import CancelResult, cancel_blocks, cancel_files
 from aec.files.destination import check_destination, replacing
+from aec.files.folder import PairOutcome, cancel_folder
+from aec.files.pair import Pair, align_pair
 from aec.files.reading import AudioFile, blocks_together, open_audio
 from aec.files.writing import AudioWriter, write_audio
 
-__all__ = ["AudioFile", "AudioWriter", "blocks_together", "check_destination", "open_audio", "replacing", "write_audio"]
+__all__ = [
+    "AudioFile",
+    "AudioWriter",
+    "CancelResult",
+    "Pair",
+    "PairOutcome",
+    "align_pair",
+    "blocks_together",
+    "cancel_blocks",
+    "cancel_files",
+    "cancel_folder",
+    "check_destination",
+    "open_audio",
+    "replacing",
+    "write_audio",
+]

@@ -1,0 +1,128 @@
+"""`aec cancel`: a recorded pair, or a folder of them."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from aec.cli import options
+from aec.cli.printing import figure, print_error, print_json, print_summary, print_table, print_warning, progress_bar
+from aec.errors import InputError, RunError
+from aec.settings import Settings
+
+if TYPE_CHECKING:
+    from aec.files import CancelResult, PairOutcome
+
+_NOTABLE_DRIFT_PPM = 10  # less is within the error of a short recording
+
+
+@click.command(short_help="Remove the echo from a recorded pair, or from a folder of pairs.")
+@click.argument("folder", type=options.PATH, required=False)
+@click.option("--far", type=options.PATH, metavar="FILE", help="What the loudspeaker played.")
+@click.option("--mic", type=options.PATH, metavar="FILE", help="What the microphone heard.")
+@click.option("-o", "--out", type=options.PATH, metavar="PATH", required=True, help="The file, or folder, to write.")
+@options.channel_option("far")
+@options.channel_option("mic")
+@options.canceller_options
+@click.option("--jobs", type=click.IntRange(1), metavar="N", help="Pairs of a folder at a time.  [default: the cores]")
+@options.plot_option
+@options.json_option
+@options.force_option
+def cancel(
+    folder: Path | None, far: Path | None, mic: Path | None, jobs: int | None, plot: Path | None, **job: Any
+) -> None:
+    """Remove the far file's echo from the mic file.
+
+    \b
+      aec cancel --far far.wav --mic mic.wav -o clean.wav
+      aec cancel --far both.wav --far-channel 1 --mic both.wav --mic-channel 2 -o clean.wav
+      aec cancel calls -o cleaned
+
+    A FOLDER holds pairs named NAME_mic with NAME_far or NAME_lpb, and each becomes NAME_out.
+    The two files of a pair may differ in format, rate and length, and start up to 10 s apart.
+    """
+    Settings(algorithm=job["algorithm"], domain=job["domain"], tail_ms=job["tail_ms"])  # refuse before any work
+    if folder is None and far and mic:
+        _cancel_pair(far=far, mic=mic, plot=plot, **job)
+    elif folder is None or far or mic or folder.is_file():
+        raise InputError("give a pair as --far FILE --mic FILE, or else one folder of pairs")
+    elif plot:
+        raise InputError("--plot draws one pair: give it as --far FILE --mic FILE")
+    else:
+        _cancel_folder(folder, jobs=jobs, **job)
+
+
+def _cancel_pair(*, plot: Path | None, as_json: bool, **job: Any) -> None:
+    from aec.files import cancel_files
+
+    with progress_bar("Cancelling") as progress:
+        result = cancel_files(progress=progress, **job)
+    if result.warning:
+        print_warning(result.warning)
+    if as_json:
+        print_json(_as_json(result))
+    else:
+        print_summary(_summary(result))
+
+
+def _cancel_folder(folder: Path, *, as_json: bool, **job: Any) -> None:
+    from aec.files import cancel_folder
+
+    with progress_bar("Cancelling") as progress:
+        outcomes = cancel_folder(folder, progress=progress, **job)
+    for outcome in outcomes:
+        if outcome.error:
+            print_error(f"{outcome.name}: {outcome.error}")
+        elif outcome.result and outcome.result.warning:
+            print_warning(f"{outcome.name}: {outcome.result.warning}")
+    errors = [outcome.error for outcome in outcomes if outcome.error]
+    if as_json:
+        print_json({"pairs": [_outcome_as_json(outcome) for outcome in outcomes], "failed": len(errors)})
+    else:
+        print_table(("Pair", "Delay", "ERLE", "Result"), map(_row, outcomes), right=("Delay", "ERLE"))
+    if errors:
+        kind = RunError if any(isinstance(error, RunError) for error in errors) else InputError
+        raise kind(f"{len(errors)} of {len(outcomes)} pairs failed")
+
+
+def _summary(result: "CancelResult") -> dict[str, str]:
+    mic, erle = result.pair.mic, result.erle
+    delay = "no echo found" if result.delay_ms is None else figure(result.delay_ms, "ms")
+    if abs(result.drift_ppm or 0) >= _NOTABLE_DRIFT_PPM:
+        delay += f" at the start, drifting by {result.drift_ppm:+.0f} ppm"
+    removed = f"{figure(erle.erle_db, 'dB')} overall, {figure(erle.steady_db, 'dB')} once settled"
+    return {
+        "Wrote": f"{result.out} ({mic.seconds:.1f} s at {mic.rate} Hz)",
+        "Delay": delay,
+        "ERLE": f"not measured: {erle.reason}" if erle.erle_db is None else removed,
+        "Speed": figure(result.speed, "times real time", digits=0 if result.speed >= 10 else 1),
+    }
+
+
+def _row(outcome: "PairOutcome") -> tuple[str, ...]:
+    if (result := outcome.result) is None:
+        return outcome.name, "-", "-", "failed"
+    status = "written, with a warning" if result.warning else "written"
+    return outcome.name, figure(result.delay_ms, "ms"), figure(result.erle.erle_db, "dB"), status
+
+
+def _outcome_as_json(outcome: "PairOutcome") -> dict[str, Any]:
+    figures = _as_json(outcome.result) if outcome.result else {"erle_db": None, "delay_ms": None}
+    return {"name": outcome.name, "error": outcome.error and str(outcome.error), **figures}
+
+
+def _as_json(result: "CancelResult") -> dict[str, Any]:
+    return {
+        "far": result.pair.far.path,
+        "mic": result.pair.mic.path,
+        "out": result.out,
+        "sample_rate": result.pair.mic.rate,
+        "duration_s": result.pair.mic.seconds,
+        "delay_ms": result.delay_ms,
+        "drift_ppm": result.drift_ppm,
+        "erle_db": result.erle.erle_db,
+        "steady_erle_db": result.erle.steady_db,
+        "speed": result.speed,
+        "clipped_samples": result.clipped_samples,
+        "warning": result.warning,
+    }

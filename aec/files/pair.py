@@ -1,0 +1,102 @@
+"""A far file and a mic file as one pair: surveyed once, then read in step as often as needed."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from aec.errors import InputError
+from aec.files.alignment import Alignment, plan_alignment
+from aec.files.reading import BLOCK_FRAMES, AudioFile, Samples, Stream
+from aec.measure import DelayTrack, DelayTracker
+from aec.measure.delay import MAX_OFFSET_S
+from aec.settings import MAX_DELAY_MS, MAX_FAR_CHANNELS, MAX_MIC_CHANNELS
+
+Progress = Callable[[float], None]
+
+_SILENT_PEAK = 3e-4  # -70 dBFS: dither, or a muted input's noise
+_SAME_SOUND = 2**-15  # copies at different depths differ by no more than a 16-bit step
+_SHORTEST_S = 1.0  # less than this is too little to find an echo in
+_SWAP_DELAYS_MS = (-MAX_DELAY_MS, -1.0)  # what an ordinary pair measures when it is given the wrong way round
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Made by `align_pair`."""
+
+    far: AudioFile
+    mic: AudioFile
+    track: DelayTrack | None  # the echo's delay in the files as recorded; None if no echo was found
+    alignment: Alignment
+    doubt: str | None  # a sentence that names the likely mistake, if the files do not look like a pair
+
+    def blocks(self, progress: Progress | None = None) -> Iterator[tuple[Samples, Samples]]:
+        """Yield `(far, mic)` at the mic's rate and for its length, with the echo within the canceller's reach."""
+        far = Stream(self.alignment.apply(self.far, rate=self.mic.rate, frames=self.mic.frames), self.far.channels)
+        done = 0
+        for mic in self.mic.blocks():
+            yield far.read_padded(len(mic)), mic
+            done += len(mic)
+            if progress:
+                progress(done / self.mic.frames)
+
+
+def align_pair(*, far: AudioFile, mic: AudioFile, progress: Progress | None = None) -> Pair:
+    """Read both files once, in constant memory, to find the echo's delay over time and line them up."""
+    check_channels(far=far, mic=mic)
+    tracker, levels = DelayTracker(sample_rate=mic.rate), _Levels()
+    far_stream, mic_stream = (Stream(audio.blocks(rate=mic.rate), audio.channels) for audio in (far, mic))
+    # The far file's recorder may have started first, so its sound counts past the end of the mic.
+    frames = max(mic.frames, round(min(far.seconds, mic.seconds + MAX_OFFSET_S) * mic.rate))
+    for start in range(0, frames, BLOCK_FRAMES):
+        count = min(BLOCK_FRAMES, frames - start)
+        far_block, mic_block = far_stream.read_padded(count), mic_stream.read_padded(count)
+        tracker.feed(far=far_block, mic=mic_block)
+        levels.feed(far=far_block, mic=mic_block)
+        if progress:
+            progress((start + count) / frames)
+    track = tracker.finish()
+    return Pair(far, mic, track, plan_alignment(track), _doubt(far, mic, track, levels))
+
+
+def check_channels(*, far: AudioFile, mic: AudioFile) -> None:
+    for audio, name, limit in ((far, "far", MAX_FAR_CHANNELS), (mic, "mic", MAX_MIC_CHANNELS)):
+        if audio.channels > limit:
+            raise InputError(
+                f"{audio.path} has {audio.channels} channels and the limit is {limit}; pick one with --{name}-channel"
+            )
+
+
+@dataclass
+class _Levels:
+    far_peak: float = 0.0
+    mic_peak: float = 0.0
+    same: bool = True
+
+    def feed(self, *, far: Samples, mic: Samples) -> None:
+        self.far_peak = max(self.far_peak, float(np.abs(far).max()))
+        self.mic_peak = max(self.mic_peak, float(np.abs(mic).max()))
+        self.same = self.same and far.shape == mic.shape and np.allclose(far, mic, rtol=0, atol=_SAME_SOUND)
+
+
+def _doubt(far: AudioFile, mic: AudioFile, track: DelayTrack | None, levels: _Levels) -> str | None:
+    if track is None and levels.far_peak < _SILENT_PEAK:
+        return f"the far file {far.path} is silent, so there is no echo to remove; it should hold what was played"
+    if track is None and levels.mic_peak < _SILENT_PEAK:
+        return f"the mic file {mic.path} is silent; the microphone was probably muted"
+    if levels.same:
+        hint = "; if it holds both signals, give --far-channel and --mic-channel" if mic.channels > 1 else ""
+        return f"far and mic hold the same sound, so the same file was probably given twice{hint}"
+    if track is None and min(far.seconds, mic.seconds) < _SHORTEST_S:
+        return "the recording is too short to find an echo in"
+    if track is None:
+        return (
+            f"no echo of {far.path} was found in {mic.path}: a headset was used, "
+            f"the files are not from one call, or they start more than {MAX_OFFSET_S:.0f} s apart"
+        )
+    if _SWAP_DELAYS_MS[0] <= track.delay_ms <= _SWAP_DELAYS_MS[1]:
+        return (
+            f"the echo comes {-track.delay_ms:.0f} ms before its source, so far and mic are probably swapped; "
+            "if the mic's recorder only started late, that has been allowed for"
+        )
+    return None
