@@ -15,24 +15,27 @@ from aec.measure.correlation import CERTAIN, SEARCH_RATE, match_scores
 from aec.measure.signals import TINY, excerpt, moving_sum, power, sine_window, spectra
 from aec.settings import MAX_DELAY_MS
 
-RATE = 8_000  # the telephone band is enough to tell who talks
-HOP = 128  # 16 ms
+RATE = SEARCH_RATE
+HOP = 64  # 16 ms
+_FRAME = 4 * HOP  # with less overlap, leakage between bins limits the filter to 15 dB
 _BLOCK = 125  # frames that share one delay and one filter
-_TAPS, _TAPS_AHEAD = 8, 2  # frames of far end that explain one of mic, and how many of them lie ahead
+_TAPS, _TAPS_AHEAD = 12, 3  # frames of far end that explain one of mic, and how many of them lie ahead
 _LONGEST_LAG = RATE * (MAX_DELAY_MS + 150) // 1000
 _SHORTEST_LAG = -RATE // 10
-_BAND_EDGES = np.array([3, 6, 10, 14, 19, 25, 32, 40, 50, 62, 76, 92, 110, 124])  # bins: 94 Hz to 3.9 kHz
+_BAND_EDGES = np.array([6, 12, 18, 25, 32, 40, 49, 59, 70, 82, 96, 112])  # bins: 94 to 1750 Hz
 _SMOOTHING = 2  # frames on either side
 _REVERB_DECAY = 0.7  # of power per frame: 60 dB in 0.6 s
 _REVERB_FRAMES = 32
 _DISTORTION = 0.01  # share of the far end's power that may turn up in any other band
 _ACTIVE = 1e-3  # of the far end's loud level
 _USUAL_PERCENTILE = 30  # low enough to lie in single talk when most of the time is double talk
-_ECHO_MARGIN, _NOISE_MARGIN = 16.0, 5.0  # power ratios by which a remainder may exceed its usual level
-_LOCAL_SHARE = 0.05  # of the frame's power, for an excess to count as local sound
-_LOCAL_LEVEL = 1e-3  # and of the echo's loud level
-_HANGOVER = 20  # frames on either side of local sound: soft onsets and reverberation
-_PAUSE = 40  # a local talker's pauses of up to twice this many frames are part of the turn
+_USUAL_MARGIN, _MEAN_MARGIN, _NOISE_MARGIN = 16.0, 12.0, 5.0  # power ratios by which a remainder may exceed each
+_HOPELESS_MISFIT = 0.2  # a device whose best moments leave this share of the mic is not linear at all
+_LOCAL_SHARE = 0.01, 0.1  # of the frame's power that an excess must reach: on a linear device, and on any
+_LOCAL_LEVEL = 3e-4  # and of the echo's level
+_TURN_FRAMES, _TURN_REACH = 8, 30  # this many local frames within this distance are talk; fewer are a knock
+_KNOCK_HANGOVER, _TURN_HANGOVER = 3, 20  # frames on either side: soft onsets and reverberation
+_PAUSE = 40  # a talker's pauses of up to twice this many frames are part of the turn
 
 
 def far_alone(*, far: np.ndarray, mic: np.ndarray) -> np.ndarray | None:
@@ -45,15 +48,12 @@ def far_alone(*, far: np.ndarray, mic: np.ndarray) -> np.ndarray | None:
     parts = [_band_powers(far, mic, block, lag) for block, lag in zip(blocks, lags, strict=True)]
     played, heard, remainder = (moving_sum(np.concatenate(part), _SMOOTHING) for part in zip(*parts, strict=True))
     noise = np.percentile(remainder[heard.any(axis=1)], 10, axis=0)
-    reach = _with_reverb_and_distortion(played)
-    echoing = (played.sum(axis=1) > _ACTIVE * loud_level(played.sum(axis=1))) & (heard > _NOISE_MARGIN * noise).any(1)
+    playing = played.sum(axis=1) > _ACTIVE * loud_level(played.sum(axis=1))
+    echoing = playing & (heard > _NOISE_MARGIN * noise).any(axis=1)
     if not echoing.any():
         return echoing
-    coupling = np.percentile(remainder[echoing] / reach[echoing], _USUAL_PERCENTILE, axis=0)
-    excess = np.maximum(0, remainder - _ECHO_MARGIN * coupling * reach - _NOISE_MARGIN * noise).sum(axis=1)
-    level = heard.sum(axis=1)
-    local = excess > np.maximum(_LOCAL_SHARE * level, _LOCAL_LEVEL * np.percentile(level[echoing], 70))
-    return echoing & ~_whole_turns(local)
+    local = _local_sound(_with_reverb_and_distortion(played), heard.sum(axis=1), remainder, noise, echoing)
+    return echoing & ~_with_hangover(local)
 
 
 def loud_level(powers: np.ndarray) -> float:
@@ -75,7 +75,7 @@ def _lag(far: np.ndarray, mic: np.ndarray, block: np.ndarray) -> int | None:
     start, stop = block[0] * HOP, (block[-1] + 1) * HOP
     source = excerpt(far, start - _LONGEST_LAG, stop - _SHORTEST_LAG)
     scores = match_scores(source=source, copy=mic[start:stop], sample_rate=RATE)
-    return _LONGEST_LAG - int(scores.argmax()) * RATE // SEARCH_RATE if scores.max() >= CERTAIN else None
+    return _LONGEST_LAG - int(scores.argmax()) if scores.max() >= CERTAIN else None
 
 
 def _band_powers(far: np.ndarray, mic: np.ndarray, block: np.ndarray, lag: int) -> tuple[np.ndarray, ...]:
@@ -83,12 +83,12 @@ def _band_powers(far: np.ndarray, mic: np.ndarray, block: np.ndarray, lag: int) 
     behind = _TAPS - _TAPS_AHEAD - 1
     y = _spectrogram(mic, block[0] * HOP, len(block))
     x = _spectrogram(far, (block[0] - behind) * HOP - lag, len(block) + _TAPS - 1)
-    taps = sliding_window_view(x, _TAPS, axis=1)  # (bins, frames, taps)
+    taps = sliding_window_view(x, _TAPS, axis=1).copy()  # (bins, frames, taps)
     # Weighting by the mic's level keeps a loud local voice from bending the filter.
     level = moving_sum(power(y).T, 1).T
     weighted = (taps.conj() * (1 / (level + 0.03 * level.mean(axis=1, keepdims=True) + TINY))[..., None]).mT
-    gram = (weighted @ taps).astype(complex)
-    ridge = (1e-4 * np.trace(gram, axis1=1, axis2=2).real + TINY)[:, None, None] * np.eye(_TAPS)
+    gram = weighted @ taps
+    ridge = (1e-4 * np.trace(gram, axis1=1, axis2=2).real + TINY)[:, None, None] * np.eye(_TAPS, dtype=np.float32)
     echo = (taps @ np.linalg.solve(gram + ridge, weighted @ y[..., None]))[..., 0]
     signals = x[:, behind:-_TAPS_AHEAD], y, y - echo
     return tuple(np.add.reduceat(power(signal), _BAND_EDGES[:-1] - _BAND_EDGES[0]).T for signal in signals)
@@ -96,8 +96,8 @@ def _band_powers(far: np.ndarray, mic: np.ndarray, block: np.ndarray, lag: int) 
 
 def _spectrogram(signal: np.ndarray, start: int, frames: int) -> np.ndarray:
     """`(bins, frames)`, with each frame centred on a hop."""
-    part = excerpt(signal, start - HOP // 2, start + frames * HOP + HOP // 2)
-    return spectra(part, np.arange(frames) * HOP, sine_window(2 * HOP))[:, _BAND_EDGES[0] : _BAND_EDGES[-1]].T
+    part = excerpt(signal, start - (_FRAME - HOP) // 2, start + frames * HOP + _FRAME)
+    return spectra(part, np.arange(frames) * HOP, sine_window(_FRAME) ** 2)[:, _BAND_EDGES[0] : _BAND_EDGES[-1]].T
 
 
 def _with_reverb_and_distortion(played: np.ndarray) -> np.ndarray:
@@ -106,6 +106,20 @@ def _with_reverb_and_distortion(played: np.ndarray) -> np.ndarray:
     return ringing + _DISTORTION * ringing.mean(axis=1, keepdims=True) + TINY
 
 
-def _whole_turns(local: np.ndarray) -> np.ndarray:
-    widened = moving_sum(local, _PAUSE) > 0
-    return moving_sum(~widened, _PAUSE - _HANGOVER) == 0
+def _local_sound(
+    played: np.ndarray, level: np.ndarray, remainder: np.ndarray, noise: np.ndarray, echoing: np.ndarray
+) -> np.ndarray:
+    misfit = np.percentile(remainder[echoing].sum(axis=1) / level[echoing], 10)
+    usual = np.percentile(remainder[echoing] / played[echoing], _USUAL_PERCENTILE, axis=0)
+    # A microphone that gates itself lets echo through in bursts far above the usual; the mean allows for those.
+    mean = remainder[echoing].sum(axis=0) / played[echoing].sum(axis=0) * min(1, misfit / _HOPELESS_MISFIT)
+    allowed = np.maximum(_USUAL_MARGIN * usual, _MEAN_MARGIN * mean) * played + _NOISE_MARGIN * noise
+    excess = np.maximum(0, remainder - allowed).sum(axis=1)
+    share = np.clip(10 * misfit, *_LOCAL_SHARE)
+    return excess > np.maximum(share * level, _LOCAL_LEVEL * np.percentile(level[echoing], 70))
+
+
+def _with_hangover(local: np.ndarray) -> np.ndarray:
+    talking = local & (moving_sum(local, _TURN_REACH) > _TURN_FRAMES)
+    turns = moving_sum(moving_sum(talking, _PAUSE) == 0, _PAUSE - _TURN_HANGOVER) == 0
+    return turns | (moving_sum(local, _KNOCK_HANGOVER) > 0)
