@@ -1,1 +1,24 @@
-"""The sample-by-sample filters of the two papers, and the gain rules that they share with the canceller."""
+"""The sample-by-sample adaptive filters of the two papers; docs/algorithms.md has their equations.
+
+f = aec.filters.IPNLMS(taps=2048)
+errors = f.process(x, y)
+f.weights
+"""
+
+from aec.filters.base import AdaptiveFilter
+from aec.filters.exponentiated import EG, PositiveEG
+from aec.filters.proportionate import INLMS, IPNLMS, LMS, NLMS, NNGPNLMS, NNGPNLMS2, PNLMS, PNLMSPlusPlus
+
+__all__ = [
+    "EG",
+    "INLMS",
+    "IPNLMS",
+    "LMS",
+    "NLMS",
+    "NNGPNLMS",
+    "NNGPNLMS2",
+    "PNLMS",
+    "AdaptiveFilter",
+    "PNLMSPlusPlus",
+    "PositiveEG",
+]

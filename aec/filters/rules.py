@@ -24,16 +24,22 @@ def nlms(gains: np.ndarray) -> None:
 @kernel
 def ipnlms(weights: np.ndarray, kappa: float, gains: np.ndarray) -> None:
     """g = (1 - κ)/2L + (1 + κ)|h| / (2‖h‖₁ + ε). While all weights are zero, only the first term is there."""
-    even = gains.dtype.type((1 - kappa) / (2 * len(gains)))
-    slope = gains.dtype.type((1 + kappa) / (2 * l1_norm(weights) + IPNLMS_EPSILON))
+    terms = ipnlms_terms(_l1_norm(weights), len(gains), kappa)
+    even, slope = gains.dtype.type(terms[0]), gains.dtype.type(terms[1])
     for tap in range(len(gains)):
         gains[tap] = even + slope * abs(weights[tap])
 
 
 @kernel
+def ipnlms_terms(norm: float, taps: int, kappa: float) -> tuple[float, float]:
+    """IPNLMS's gain as `even + slope · |h|`."""
+    return (1 - kappa) / (2 * taps), (1 + kappa) / (2 * norm + IPNLMS_EPSILON)
+
+
+@kernel
 def pnlms(weights: np.ndarray, rho: float, delta_p: float, gains: np.ndarray) -> None:
     """g ∝ max(ρ · max(δp, max|h|), |h|)"""
-    floor = gains.dtype.type(rho * max(delta_p, _peak(weights)))
+    floor = gains.dtype.type(rho * max(delta_p, _peak(weights, gains)))
     for tap in range(len(gains)):
         gains[tap] = max(floor, abs(weights[tap]))
     _scale_to_unit_sum(gains)
@@ -52,26 +58,26 @@ def natural(weights: np.ndarray, rho: float, delta_p: float, power: int, gains: 
 @kernel
 def eg(weights: np.ndarray, gains: np.ndarray) -> None:
     """g = (h⁺ + h⁻)/u, the gain that EG± amounts to for small steps, with u sizing itself."""
-    eg_masses(weights, eg_balance(weights), gains)
+    balance = gains.dtype.type(eg_balance(_l1_norm(weights), len(gains)))
+    for tap in range(len(gains)):
+        gains[tap] = eg_mass(weights[tap], balance)
     _scale_to_unit_sum(gains)
 
 
 @kernel
-def eg_masses(weights: np.ndarray, balance: float, masses: np.ndarray) -> None:
+def eg_mass(weight: float, balance: float) -> float:
     """h⁺ + h⁻ = √(h² + c²), since EG± keeps the balance c = 2√(h⁺h⁻) the same for all taps."""
-    balance_squared = masses.dtype.type(balance * balance)
-    for tap in range(len(masses)):
-        masses[tap] = np.sqrt(weights[tap] * weights[tap] + balance_squared)
+    return np.sqrt(weight * weight + balance * balance)
 
 
 @kernel
-def eg_balance(weights: np.ndarray) -> float:
+def eg_balance(norm: float, taps: int) -> float:
     """c = ‖h‖₁/L, which puts u = Σ√(h² + c²) between 1.4 ‖h‖₁ (a dense path) and 2 ‖h‖₁ (a sparse one)."""
-    return max(l1_norm(weights), EG_LEAST_NORM) / len(weights)
+    return max(norm, EG_LEAST_NORM) / taps
 
 
 @kernel
-def l1_norm(values: np.ndarray) -> float:
+def _l1_norm(values: np.ndarray) -> float:
     total = values.dtype.type(0)
     for index in range(len(values)):
         total += abs(values[index])
@@ -79,15 +85,10 @@ def l1_norm(values: np.ndarray) -> float:
 
 
 @kernel
-def scale(values: np.ndarray, factor: float) -> None:
-    factor = values.dtype.type(factor)
-    for index in range(len(values)):
-        values[index] *= factor
-
-
-@kernel
 def _scale_to_unit_sum(gains: np.ndarray) -> None:
-    scale(gains, 1 / l1_norm(gains))
+    factor = gains.dtype.type(1 / _l1_norm(gains))
+    for tap in range(len(gains)):
+        gains[tap] *= factor
 
 
 @kernel
@@ -99,8 +100,14 @@ def _l2_norm(values: np.ndarray) -> float:
 
 
 @kernel
-def _peak(values: np.ndarray) -> float:
-    peak = values.dtype.type(0)
-    for index in range(len(values)):
-        peak = max(peak, abs(values[index]))
-    return peak
+def _peak(values: np.ndarray, scratch: np.ndarray) -> float:
+    """max|values|, by folding in halves: a running maximum does not vectorise."""
+    count = len(values)
+    for index in range(count):
+        scratch[index] = abs(values[index])
+    while count > 1:
+        upper = scratch[count - count // 2 : count]
+        for index in range(len(upper)):
+            scratch[index] = max(scratch[index], upper[index])
+        count -= len(upper)
+    return scratch[0]

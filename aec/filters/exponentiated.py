@@ -1,0 +1,149 @@
+"""The exponentiated-gradient filters, which multiply their weights instead of adding to them.
+
+EG± writes h = h⁺ - h⁻, multiplies h⁺ by r = exp(µ′ x e / u) and h⁻ by 1/r, and rescales both so that they sum to u.
+That keeps c = 2√(h⁺h⁻), here called the balance, the same for all taps. So the state is just h and c, and
+h⁺ + h⁻ = √(h² + c²): h loses no digits to a subtraction when u is large, and one floor on c guards every small weight.
+"""
+
+import math
+
+import numpy as np
+
+from aec.filters import rules
+from aec.filters.base import DELTA, STEP, AdaptiveFilter, require_positive
+from aec.filters.updates import step_size
+from aec.jit import entry, kernel
+
+MAX_EXPONENT = 1.0  # a normalised step changes a weight by a factor e at most
+LEAST_BALANCE = 1e-3  # of u/L, when u is given: an idle tap wakes after growing e⁷-fold, and costs under -60 dB
+_SELF_SIZED = 0.0  # stands for u=None in a kernel
+# Series vectorise and exp does not: cosh(a) and sinh(a)/a in powers of a², highest first.
+_COSH = tuple(1 / math.factorial(power) for power in range(18, -1, -2))
+_SINH = tuple(1 / math.factorial(power + 1) for power in range(18, -1, -2))
+_FLOAT32_TERMS = 3  # 0.1 % off at MAX_EXPONENT, where float64 with all terms is still exact
+_SERIES_EXACT_TO = 0.25  # in float32 too; a literal filter calls exp for larger exponents
+
+
+class EG(AdaptiveFilter):
+    """EG± (Kivinen and Warmuth). `u` bounds ‖h‖₁; left out, it follows the weights at 1.4 to 2 times their norm.
+
+    The step is normalised, µ′ = step / (xᵀG x + δ) with g = (h⁺ + h⁻)/u, and guarded against overflow and underflow.
+    With `normalized=False` this is the paper's equations 20 to 24 with no guard: `step` is µ′, and `u` is 1 unless given.
+    """
+
+    def __init__(
+        self, taps: int, step: float = STEP, u: float | None = None, delta: float = DELTA, *, normalized: bool = True
+    ) -> None:
+        if u is not None:
+            require_positive("u", u)
+        require_positive("delta", delta)
+        self._u = float(u or (_SELF_SIZED if normalized else 1))
+        self._delta = float(delta)
+        super().__init__(taps, step, normalized=normalized)
+
+    def reset(self) -> None:
+        super().reset()
+        self._balance = (self._u or rules.EG_LEAST_NORM) / self.taps
+
+    def _run(self, history: np.ndarray, channels: int, y: np.ndarray, step: float, errors: np.ndarray) -> None:
+        update = (history, channels, y, step, self._delta, self.normalized)
+        self._balance, self._scale = _adapt(*update, self._u, self._balance, self._weights, self._gains, errors)
+
+
+class PositiveEG(EG):
+    """EG with positive weights that sum to `u`: h ∝ h · exp(step · x e / u). It is EG± with h⁻ = 0, not normalised."""
+
+    def __init__(self, taps: int, step: float = STEP, u: float = 1.0) -> None:
+        super().__init__(taps, step, u, normalized=False)
+
+    def reset(self) -> None:
+        super().reset()
+        self._weights[:] = self._u / self.taps
+        self._balance = 0.0
+
+
+@entry
+def _adapt(
+    history: np.ndarray,
+    channels: int,
+    y: np.ndarray,
+    step: float,
+    delta: float,
+    normalized: bool,
+    given_u: float,
+    balance: float,
+    weights: np.ndarray,
+    masses: np.ndarray,
+    errors: np.ndarray,
+) -> tuple[float, float]:
+    """Run EG± over a block, and return the new balance and the factor that `weights` still lack to sum to u.
+
+    Each pass over the taps finishes the previous sample's update and takes this sample's sums.
+    """
+    rate, rescale, previous_x = 0.0, 1.0, history
+    for n in range(len(y)):
+        x = history[(len(y) - 1 - n) * channels :][: len(weights)]
+        estimate, energy, mass, norm = _multiply_and_sum(weights, masses, rate, rescale, balance, previous_x, x)
+        u = mass if given_u == _SELF_SIZED else given_u
+        rescale = 1.0 if given_u == _SELF_SIZED else u / mass
+        errors[n] = y[n] - rescale * estimate
+        rate, previous_x = errors[n] * step_size(step, energy / mass, delta, normalized) / u, x
+        balance *= rescale
+        if given_u == _SELF_SIZED:
+            balance = rules.eg_balance(norm, len(weights))
+        elif normalized:
+            balance = max(balance, LEAST_BALANCE * u / len(weights))
+        elif not _series_suffices(rate, x):
+            _multiply(weights, masses, rate, x)
+            rate = 0.0
+    _, _, mass, _ = _multiply_and_sum(weights, masses, rate, rescale, balance, previous_x, previous_x)
+    return balance, 1.0 if given_u == _SELF_SIZED else given_u / mass
+
+
+@kernel
+def _multiply_and_sum(
+    weights: np.ndarray,
+    masses: np.ndarray,
+    rate: float,
+    rescale: float,
+    balance: float,
+    previous_x: np.ndarray,
+    x: np.ndarray,
+) -> tuple[float, float, float, float]:
+    """With m = h⁺ + h⁻ and a = rate · x, h⁺eᵃ - h⁻e⁻ᵃ is h cosh a + m sinh a. Returns hᵀx, Σm x², Σm and ‖h‖₁."""
+    real = weights.dtype.type
+    limit = real(MAX_EXPONENT)
+    first_term = len(_COSH) - _FLOAT32_TERMS if np.finfo(weights.dtype).bits == 32 else 0
+    estimate = energy = total = norm = real(0)
+    for tap in range(len(weights)):
+        a = min(max(real(rate) * previous_x[tap], -limit), limit)
+        cosh, sinh_over_a = real(rescale * _COSH[first_term]), real(rescale * _SINH[first_term])
+        for term in range(first_term + 1, len(_COSH)):
+            cosh = cosh * (a * a) + real(rescale * _COSH[term])
+            sinh_over_a = sinh_over_a * (a * a) + real(rescale * _SINH[term])
+        weight = weights[tap] * cosh + masses[tap] * a * sinh_over_a
+        mass = rules.eg_mass(weight, real(balance))
+        weights[tap], masses[tap] = weight, mass
+        estimate += weight * x[tap]
+        energy += mass * x[tap] * x[tap]
+        total += mass
+        norm += abs(weight)
+    return estimate, energy, total, norm
+
+
+@kernel
+def _series_suffices(rate: float, x: np.ndarray) -> bool:
+    real = x.dtype.type
+    excess = real(0)
+    for tap in range(len(x)):
+        excess += max(abs(real(rate) * x[tap]) - real(_SERIES_EXACT_TO), real(0))
+    return excess == 0
+
+
+@kernel
+def _multiply(weights: np.ndarray, masses: np.ndarray, rate: float, x: np.ndarray) -> None:
+    """h = h⁺r - h⁻/r with r = exp(rate · x), for exponents of any size."""
+    for tap in range(len(weights)):
+        r = math.exp(rate * x[tap])
+        plus, minus = (masses[tap] + weights[tap]) / 2, (masses[tap] - weights[tap]) / 2
+        weights[tap] = plus * r - minus / r

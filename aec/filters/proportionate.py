@@ -1,0 +1,140 @@
+"""The NLMS family: one update, h += step · G x e / (xᵀG x + δ), whose members differ in the diagonal gain G.
+
+Gay and Douglas derive it as the normalised natural gradient. `normalized=False` leaves out the division, which
+gives the plain natural gradient. G sums to 1, so `delta` is on the scale of the input's power, however many taps.
+"""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from aec.errors import InputError
+from aec.filters import updates
+from aec.filters.base import DELTA, STEP, AdaptiveFilter, require_positive
+from aec.filters.updates import Rule
+from aec.settings import require_between
+
+RULES = {rule.name.lower().replace("_", "-"): rule for rule in Rule}
+
+
+class PNLMSPlusPlus(AdaptiveFilter):
+    """PNLMS++: `rules` take turns, sample by sample. The other members of the family are its one-rule cases.
+
+    The rules are "nlms", "ipnlms", "pnlms", "nng-pnlms", "nng-pnlms2" and "inlms". `kappa`, `rho` and `delta_p` go to
+    each rule that has them; left out, each rule has its own paper's value.
+    """
+
+    def __init__(
+        self,
+        taps: int,
+        step: float = STEP,
+        rules: Sequence[str] = ("pnlms", "nlms"),
+        delta: float = DELTA,
+        *,
+        kappa: float = 0.0,
+        rho: float | None = None,
+        delta_p: float | None = None,
+        normalized: bool = True,
+    ) -> None:
+        super().__init__(taps, step, normalized=normalized)
+        if not (isinstance(rules, Sequence) and rules and all(name in tuple(RULES) for name in rules)):
+            raise InputError(f"rules must be a list of names out of {', '.join(RULES)}, not {rules!r}")
+        require_positive("delta", delta)
+        require_between("kappa", kappa, -1, 1)
+        self._delta = float(delta)
+        self._turns = np.array(
+            [(RULES[name], kappa, *self._floor(RULES[name], rho, delta_p)) for name in rules], updates.TURN
+        )
+        # NLMS is IPNLMS with κ = -1, so it can take the fused path too.
+        self._fused_kappa = {("ipnlms",): float(kappa), ("nlms",): -1.0}.get(tuple(rules))
+
+    def _floor(self, rule: Rule, rho: float | None, delta_p: float | None) -> tuple[float, float]:
+        """ρ and δp. Gay and Douglas use Duttweiler's two constants the other way round."""
+        usual_rho, usual_delta_p = (5 / self.taps, 0.01) if rule is Rule.PNLMS else (0.01, 5 / self.taps)
+        rho, delta_p = usual_rho if rho is None else rho, usual_delta_p if delta_p is None else delta_p
+        require_positive("rho", rho)
+        require_positive("delta_p", delta_p)
+        return rho, delta_p
+
+    def reset(self) -> None:
+        super().reset()
+        self._turn = 0
+
+    def _run(self, history: np.ndarray, channels: int, y: np.ndarray, step: float, errors: np.ndarray) -> None:
+        update = (history, channels, y, step, self._delta, self.normalized)
+        if self._fused_kappa is not None and y.dtype == np.float32:
+            updates.adapt_ipnlms_fused(*update, self._fused_kappa, self._weights, errors)
+        else:
+            updates.adapt(*update, self._turns, self._turn, self._weights, self._gains, errors)
+            self._turn = (self._turn + len(y)) % len(self._turns)
+
+
+class NLMS(PNLMSPlusPlus):
+    """Normalised LMS: the same gain for every tap."""
+
+    def __init__(self, taps: int, step: float = STEP, delta: float = DELTA, *, normalized: bool = True) -> None:
+        super().__init__(taps, step, ["nlms"], delta, normalized=normalized)
+
+
+class LMS(NLMS):
+    """Least mean squares: h += step · x e. The default step, 0.5/taps, is stable for any input within ±1."""
+
+    def __init__(self, taps: int, step: float | None = None) -> None:
+        super().__init__(taps, STEP if step is None else step, normalized=False)
+        if step is None:
+            self.step /= self.taps
+
+    def _run(self, history: np.ndarray, channels: int, y: np.ndarray, step: float, errors: np.ndarray) -> None:
+        super()._run(history, channels, y, step * self.taps, errors)  # undoes G = I/L
+
+
+class IPNLMS(PNLMSPlusPlus):
+    """Improved PNLMS (Benesty and Gay): `kappa` blends from NLMS, at -1, to gains proportional to |h|, at 1."""
+
+    def __init__(
+        self, taps: int, step: float = STEP, kappa: float = 0.0, delta: float = DELTA, *, normalized: bool = True
+    ) -> None:
+        super().__init__(taps, step, ["ipnlms"], delta, kappa=kappa, normalized=normalized)
+
+
+class _FlooredRule(PNLMSPlusPlus):
+    """A rule whose gains follow |h| down to a floor that `rho` and `delta_p` set."""
+
+    _RULE: ClassVar[str]
+
+    def __init__(
+        self,
+        taps: int,
+        step: float = STEP,
+        rho: float | None = None,
+        delta_p: float | None = None,
+        delta: float = DELTA,
+        *,
+        normalized: bool = True,
+    ) -> None:
+        super().__init__(taps, step, [self._RULE], delta, rho=rho, delta_p=delta_p, normalized=normalized)
+
+
+class PNLMS(_FlooredRule):
+    """Proportionate NLMS (Duttweiler): g ∝ max(ρ · max(δp, max|h|), |h|). By default ρ = 5/taps and δp = 0.01."""
+
+    _RULE = "pnlms"
+
+
+class NNGPNLMS(_FlooredRule):
+    """Natural-gradient PNLMS: g ∝ |h| + β, with β = ρ(‖h‖₂ + δp). By default ρ = 0.01 and δp = 5/taps."""
+
+    _RULE = "nng-pnlms"
+
+
+class NNGPNLMS2(_FlooredRule):
+    """The squared form of `NNGPNLMS`: g ∝ (|h| + β)²."""
+
+    _RULE = "nng-pnlms2"
+
+
+class INLMS(_FlooredRule):
+    """Inverse-proportionate NLMS, for dense paths: g ∝ 1/(|h| + β), with β as in `NNGPNLMS`."""
+
+    _RULE = "inlms"

@@ -1,0 +1,125 @@
+"""The compiled loops of the NLMS family.
+
+`history` holds a block's input newest first, so that each sample's input vector x(n) is a plain slice of it.
+"""
+
+from enum import IntEnum
+
+import numpy as np
+
+from aec.filters import rules
+from aec.jit import entry, kernel
+
+
+class Rule(IntEnum):
+    NLMS = 0
+    IPNLMS = 1
+    PNLMS = 2
+    NNG_PNLMS = 3
+    NNG_PNLMS2 = 4
+    INLMS = 5
+
+
+TURN = np.dtype([("rule", np.int64), ("kappa", np.float64), ("rho", np.float64), ("delta_p", np.float64)])
+
+
+@entry
+def adapt(
+    history: np.ndarray,
+    channels: int,
+    y: np.ndarray,
+    step: float,
+    delta: float,
+    normalized: bool,
+    turns: np.ndarray,
+    first_turn: int,
+    weights: np.ndarray,
+    gains: np.ndarray,
+    errors: np.ndarray,
+) -> None:
+    """h += step · G x e / (xᵀG x + δ), with G from each rule of `turns` in turn."""
+    for n in range(len(y)):
+        x = history[(len(y) - 1 - n) * channels :]
+        _fill_gains(turns[(first_turn + n) % len(turns)], weights, gains)
+        estimate, energy = _estimate_and_energy(weights, gains, x)
+        errors[n] = y[n] - estimate
+        rate = weights.dtype.type(errors[n] * step_size(step, energy, delta, normalized))
+        for tap in range(len(weights)):
+            weights[tap] += rate * gains[tap] * x[tap]
+
+
+@kernel
+def _fill_gains(turn: np.void, weights: np.ndarray, gains: np.ndarray) -> None:
+    rule = turn["rule"]
+    if rule == Rule.NLMS:
+        rules.nlms(gains)
+    elif rule == Rule.IPNLMS:
+        rules.ipnlms(weights, turn["kappa"], gains)
+    elif rule == Rule.PNLMS:
+        rules.pnlms(weights, turn["rho"], turn["delta_p"], gains)
+    else:
+        power = 1 if rule == Rule.NNG_PNLMS else 2 if rule == Rule.NNG_PNLMS2 else -1
+        rules.natural(weights, turn["rho"], turn["delta_p"], power, gains)
+
+
+@kernel
+def _estimate_and_energy(weights: np.ndarray, gains: np.ndarray, x: np.ndarray) -> tuple[float, float]:
+    """hᵀx and xᵀG x"""
+    estimate = energy = x.dtype.type(0)
+    for tap in range(len(weights)):
+        estimate += weights[tap] * x[tap]
+        energy += gains[tap] * x[tap] * x[tap]
+    return estimate, energy
+
+
+@kernel
+def step_size(step: float, energy: float, delta: float, normalized: bool) -> float:
+    if not normalized:
+        return step
+    return step / (energy + delta) if energy > 0 else 0.0  # in silence a tiny δ would give ∞ · 0
+
+
+@entry
+def adapt_ipnlms_fused(
+    history: np.ndarray,
+    channels: int,
+    y: np.ndarray,
+    step: float,
+    delta: float,
+    normalized: bool,
+    kappa: float,
+    weights: np.ndarray,
+    errors: np.ndarray,
+) -> None:
+    """`adapt` for IPNLMS in one pass over the taps a sample instead of four.
+
+    Its gain is `even + slope · |h|`, so xᵀG x = even · Σx² + slope · Σ|h|x², and those sums need not wait for ‖h‖₁.
+    """
+    real = weights.dtype.type
+    even_rate = slope_rate = real(0)
+    previous_x = history
+    for n in range(len(y)):
+        x = history[(len(y) - 1 - n) * channels :]
+        estimate, norm, power, weighted_power = _update_and_sum(weights, even_rate, slope_rate, previous_x, x)
+        errors[n] = y[n] - estimate
+        even, slope = rules.ipnlms_terms(norm, len(weights), kappa)
+        rate = errors[n] * step_size(step, even * power + slope * weighted_power, delta, normalized)
+        even_rate, slope_rate, previous_x = real(rate * even), real(rate * slope), x
+    _update_and_sum(weights, even_rate, slope_rate, previous_x, previous_x)
+
+
+@kernel
+def _update_and_sum(
+    weights: np.ndarray, even_rate: float, slope_rate: float, previous_x: np.ndarray, x: np.ndarray
+) -> tuple[float, float, float, float]:
+    """Apply the previous sample's update, and return hᵀx, ‖h‖₁, Σx² and Σ|h|x² for this one."""
+    estimate = norm = power = weighted_power = x.dtype.type(0)
+    for tap in range(len(weights)):
+        weight = weights[tap] + (even_rate + slope_rate * abs(weights[tap])) * previous_x[tap]
+        weights[tap] = weight
+        square = x[tap] * x[tap]
+        estimate += weight * x[tap]
+        norm += abs(weight)
+        power += square
+        weighted_power += abs(weight) * square
+    return estimate, norm, power, weighted_power
