@@ -3,11 +3,13 @@
 import math
 from abc import ABC, abstractmethod
 from numbers import Real
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from aec.errors import InputError
+from aec.jit import kernel, view
 from aec.settings import require_between
 
 STEP = 0.5
@@ -17,34 +19,41 @@ INT16_FULL_SCALE = 32_768
 CACHE_LINE_BYTES = 64
 
 
+class Block(NamedTuple):
+    """One call's work, as the kernels get it."""
+
+    history: np.ndarray  # the input, newest first, so that each sample's input vector is a plain slice
+    channels: int  # interleaved in `history`
+    y: np.ndarray
+    errors: np.ndarray
+    step: float
+    delta: float
+    normalized: bool
+
+
 class AdaptiveFilter(ABC):
     """An FIR filter that learns, a sample at a time, how a signal `y` follows from a signal `x`."""
 
-    def __init__(self, taps: int, step: float, *, normalized: bool) -> None:
+    def __init__(self, taps: int, step: float, delta: float, *, normalized: bool) -> None:
         require_between("taps", taps, 1, MAX_TAPS, whole=True)
         require_positive("step", step, below=2 if normalized else math.inf)
+        require_positive("delta", delta)
         if normalized not in (True, False):
             raise InputError(f"normalized must be True or False, not {normalized!r}")
         self.taps = int(taps)
         self.step = float(step)
+        self.delta = float(delta)
         self.normalized = bool(normalized)
         self.reset()
 
     @property
     def weights(self) -> np.ndarray:
-        """A copy of the weights; `weights[0]` multiplies the newest sample. Assign to start from a known path."""
+        """A copy of the weights; `weights[0]` multiplies the newest sample."""
         return self._weights * self._scale
-
-    @weights.setter
-    def weights(self, values: ArrayLike) -> None:
-        values = _finite_vector("weights", values)
-        if len(values) != self.taps:
-            raise InputError(f"weights must have {self.taps} values, not {len(values)}")
-        self._weights[:], self._scale = values, 1.0
 
     def reset(self) -> None:
         """Forget the weights and the past input."""
-        self._past = np.zeros(self.taps - 1, np.float32)
+        self._past: np.ndarray = np.zeros(self.taps - 1, np.float32)
         self._weights = _aligned(np.zeros(self.taps), np.float64)
         self._scale = 1.0  # a factor on all weights, for a kernel that saves a pass by applying it late
         self._gains = _aligned(self._weights, np.float64)
@@ -59,7 +68,7 @@ class AdaptiveFilter(ABC):
             raise InputError(f"x and y must be equally long, not {len(x)} and {len(y)} samples")
         real = np.float64 if np.result_type(x, y, np.float32) != np.float32 else np.float32
         history = np.concatenate([_from_pcm(x)[::-1], self._past], dtype=real)
-        errors = self.adapt(history, _from_pcm(y).astype(real), self.step)
+        errors = self.adapt(history, _from_pcm(y).astype(real), self.step, self.delta)
         self._past = history[: self.taps - 1].copy()
         if not (np.isfinite(errors).all() and np.isfinite(self._weights).all()):
             self.reset()
@@ -68,19 +77,39 @@ class AdaptiveFilter(ABC):
             return np.rint(errors * INT16_FULL_SCALE).clip(-INT16_FULL_SCALE, INT16_FULL_SCALE - 1).astype(np.int16)
         return errors.astype(np.result_type(y, np.float32), copy=False)
 
-    def adapt(self, history: np.ndarray, y: np.ndarray, step: float, channels: int = 1) -> np.ndarray:
-        """The unchecked core of `process`, for a caller that keeps the past input and varies the step.
+    def adapt(self, history: np.ndarray, y: np.ndarray, step: float, delta: float, channels: int = 1) -> np.ndarray:
+        """The unchecked core of `process`, for a caller that keeps the past input and varies the step and δ.
 
         `history` is the input, newest first, with its `channels` interleaved: `taps + (len(y) - 1) * channels` values.
         """
         if self._weights.dtype != y.dtype:
             self._weights, self._gains = _aligned(self._weights, y.dtype), _aligned(self._gains, y.dtype)
         errors = np.empty_like(y)
-        self._run(history, channels, y, step, errors)
+        self._run(Block(history, channels, y, errors, step, delta, self.normalized))
         return errors
 
+    def shift(self, taps: int) -> None:
+        """Move the weights toward index 0 (away, if negative), for an input that is now that much more delayed."""
+        source = np.arange(self.taps) + taps
+        self._weights[:] = np.where((source >= 0) & (source < self.taps), self._weights[source % self.taps], 0)
+
     @abstractmethod
-    def _run(self, history: np.ndarray, channels: int, y: np.ndarray, step: float, errors: np.ndarray) -> None: ...
+    def _run(self, block: Block) -> None: ...
+
+
+@view
+def input_vector(block: Block, n: int, taps: int) -> np.ndarray:
+    """x(n)"""
+    start = (len(block.y) - 1 - n) * block.channels
+    return block.history[start : start + taps]
+
+
+@kernel
+def step_size(block: Block, energy: float) -> float:
+    """µ, given xᵀG x."""
+    if not block.normalized:
+        return block.step
+    return block.step / (energy + block.delta) if energy > 0 else 0.0  # in silence a tiny δ would give ∞ · 0
 
 
 def require_positive(name: str, value: float, *, below: float = math.inf) -> None:

@@ -10,8 +10,7 @@ import math
 import numpy as np
 
 from aec.filters import rules
-from aec.filters.base import DELTA, STEP, AdaptiveFilter, require_positive
-from aec.filters.updates import step_size
+from aec.filters.base import DELTA, STEP, AdaptiveFilter, Block, input_vector, require_positive, step_size
 from aec.jit import entry, kernel
 
 MAX_EXPONENT = 1.0  # a normalised step changes a weight by a factor e at most
@@ -25,10 +24,10 @@ _SERIES_EXACT_TO = 0.25  # in float32 too; a literal filter calls exp for larger
 
 
 class EG(AdaptiveFilter):
-    """EG± (Kivinen and Warmuth). `u` bounds ‖h‖₁; left out, it follows the weights at 1.4 to 2 times their norm.
+    """EG± (Kivinen and Warmuth). `u` bounds ‖h‖₁; left out, it follows the weights, and nothing is rescaled.
 
     The step is normalised, µ′ = step / (xᵀG x + δ) with g = (h⁺ + h⁻)/u, and guarded against overflow and underflow.
-    With `normalized=False` this is the paper's equations 20 to 24 with no guard: `step` is µ′, and `u` is 1 unless given.
+    With `normalized=False` this is equations 20 to 24 with no guard: `step` is µ′, and `u` is 1 unless given.
     """
 
     def __init__(
@@ -36,24 +35,22 @@ class EG(AdaptiveFilter):
     ) -> None:
         if u is not None:
             require_positive("u", u)
-        require_positive("delta", delta)
         self._u = float(u or (_SELF_SIZED if normalized else 1))
-        self._delta = float(delta)
-        super().__init__(taps, step, normalized=normalized)
+        super().__init__(taps, step, delta, normalized=normalized)
 
     def reset(self) -> None:
         super().reset()
         self._balance = (self._u or rules.EG_LEAST_NORM) / self.taps
 
-    def _run(self, history: np.ndarray, channels: int, y: np.ndarray, step: float, errors: np.ndarray) -> None:
-        update = (history, channels, y, step, self._delta, self.normalized)
-        self._balance, self._scale = _adapt(*update, self._u, self._balance, self._weights, self._gains, errors)
+    def _run(self, block: Block) -> None:
+        self._balance, self._scale = _adapt(block, self._u, self._balance, self._weights, self._gains)
 
 
 class PositiveEG(EG):
     """EG with positive weights that sum to `u`: h ∝ h · exp(step · x e / u). It is EG± with h⁻ = 0, not normalised."""
 
     def __init__(self, taps: int, step: float = STEP, u: float = 1.0) -> None:
+        require_positive("u", u)
         super().__init__(taps, step, u, normalized=False)
 
     def reset(self) -> None:
@@ -64,34 +61,24 @@ class PositiveEG(EG):
 
 @entry
 def _adapt(
-    history: np.ndarray,
-    channels: int,
-    y: np.ndarray,
-    step: float,
-    delta: float,
-    normalized: bool,
-    given_u: float,
-    balance: float,
-    weights: np.ndarray,
-    masses: np.ndarray,
-    errors: np.ndarray,
+    block: Block, given_u: float, balance: float, weights: np.ndarray, masses: np.ndarray
 ) -> tuple[float, float]:
     """Run EG± over a block, and return the new balance and the factor that `weights` still lack to sum to u.
 
     Each pass over the taps finishes the previous sample's update and takes this sample's sums.
     """
-    rate, rescale, previous_x = 0.0, 1.0, history
-    for n in range(len(y)):
-        x = history[(len(y) - 1 - n) * channels :][: len(weights)]
+    rate, rescale, previous_x = 0.0, 1.0, block.history
+    for n in range(len(block.y)):
+        x = input_vector(block, n, len(weights))
         estimate, energy, mass, norm = _multiply_and_sum(weights, masses, rate, rescale, balance, previous_x, x)
         u = mass if given_u == _SELF_SIZED else given_u
         rescale = 1.0 if given_u == _SELF_SIZED else u / mass
-        errors[n] = y[n] - rescale * estimate
-        rate, previous_x = errors[n] * step_size(step, energy / mass, delta, normalized) / u, x
+        block.errors[n] = error = block.y[n] - rescale * estimate
+        rate, previous_x = error * step_size(block, energy / mass) / u, x
         balance *= rescale
         if given_u == _SELF_SIZED:
             balance = rules.eg_balance(norm, len(weights))
-        elif normalized:
+        elif block.normalized:
             balance = max(balance, LEAST_BALANCE * u / len(weights))
         elif not _series_suffices(rate, x):
             _multiply(weights, masses, rate, x)

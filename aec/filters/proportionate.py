@@ -11,7 +11,7 @@ import numpy as np
 
 from aec.errors import InputError
 from aec.filters import updates
-from aec.filters.base import DELTA, STEP, AdaptiveFilter, require_positive
+from aec.filters.base import DELTA, STEP, AdaptiveFilter, Block, require_positive
 from aec.filters.updates import Rule
 from aec.settings import require_between
 
@@ -37,17 +37,15 @@ class PNLMSPlusPlus(AdaptiveFilter):
         delta_p: float | None = None,
         normalized: bool = True,
     ) -> None:
-        super().__init__(taps, step, normalized=normalized)
+        super().__init__(taps, step, delta, normalized=normalized)
         if not (isinstance(rules, Sequence) and rules and all(name in tuple(RULES) for name in rules)):
             raise InputError(f"rules must be a list of names out of {', '.join(RULES)}, not {rules!r}")
-        require_positive("delta", delta)
         require_between("kappa", kappa, -1, 1)
-        self._delta = float(delta)
         self._turns = np.array(
             [(RULES[name], kappa, *self._floor(RULES[name], rho, delta_p)) for name in rules], updates.TURN
         )
         # NLMS is IPNLMS with κ = -1, so it can take the fused path too.
-        self._fused_kappa = {("ipnlms",): float(kappa), ("nlms",): -1.0}.get(tuple(rules))
+        self._fused_kappa = {"ipnlms": float(kappa), "nlms": -1.0}.get(rules[0]) if len(rules) == 1 else None
 
     def _floor(self, rule: Rule, rho: float | None, delta_p: float | None) -> tuple[float, float]:
         """ρ and δp. Gay and Douglas use Duttweiler's two constants the other way round."""
@@ -61,13 +59,12 @@ class PNLMSPlusPlus(AdaptiveFilter):
         super().reset()
         self._turn = 0
 
-    def _run(self, history: np.ndarray, channels: int, y: np.ndarray, step: float, errors: np.ndarray) -> None:
-        update = (history, channels, y, step, self._delta, self.normalized)
-        if self._fused_kappa is not None and y.dtype == np.float32:
-            updates.adapt_ipnlms_fused(*update, self._fused_kappa, self._weights, errors)
+    def _run(self, block: Block) -> None:
+        if self._fused_kappa is not None and block.y.dtype == np.float32:
+            updates.adapt_ipnlms_fused(block, self._fused_kappa, self._weights)
         else:
-            updates.adapt(*update, self._turns, self._turn, self._weights, self._gains, errors)
-            self._turn = (self._turn + len(y)) % len(self._turns)
+            updates.adapt(block, self._turns, self._turn, self._weights, self._gains)
+            self._turn = (self._turn + len(block.y)) % len(self._turns)
 
 
 class NLMS(PNLMSPlusPlus):
@@ -85,8 +82,8 @@ class LMS(NLMS):
         if step is None:
             self.step /= self.taps
 
-    def _run(self, history: np.ndarray, channels: int, y: np.ndarray, step: float, errors: np.ndarray) -> None:
-        super()._run(history, channels, y, step * self.taps, errors)  # undoes G = I/L
+    def _run(self, block: Block) -> None:
+        super()._run(block._replace(step=block.step * self.taps))  # undoes G = I/L
 
 
 class IPNLMS(PNLMSPlusPlus):

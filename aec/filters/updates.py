@@ -1,13 +1,11 @@
-"""The compiled loops of the NLMS family.
-
-`history` holds a block's input newest first, so that each sample's input vector x(n) is a plain slice of it.
-"""
+"""The compiled loops of the NLMS family."""
 
 from enum import IntEnum
 
 import numpy as np
 
 from aec.filters import rules
+from aec.filters.base import Block, input_vector, step_size
 from aec.jit import entry, kernel
 
 
@@ -24,26 +22,14 @@ TURN = np.dtype([("rule", np.int64), ("kappa", np.float64), ("rho", np.float64),
 
 
 @entry
-def adapt(
-    history: np.ndarray,
-    channels: int,
-    y: np.ndarray,
-    step: float,
-    delta: float,
-    normalized: bool,
-    turns: np.ndarray,
-    first_turn: int,
-    weights: np.ndarray,
-    gains: np.ndarray,
-    errors: np.ndarray,
-) -> None:
+def adapt(block: Block, turns: np.ndarray, first_turn: int, weights: np.ndarray, gains: np.ndarray) -> None:
     """h += step · G x e / (xᵀG x + δ), with G from each rule of `turns` in turn."""
-    for n in range(len(y)):
-        x = history[(len(y) - 1 - n) * channels :]
+    for n in range(len(block.y)):
+        x = input_vector(block, n, len(weights))
         _fill_gains(turns[(first_turn + n) % len(turns)], weights, gains)
         estimate, energy = _estimate_and_energy(weights, gains, x)
-        errors[n] = y[n] - estimate
-        rate = weights.dtype.type(errors[n] * step_size(step, energy, delta, normalized))
+        block.errors[n] = error = block.y[n] - estimate
+        rate = weights.dtype.type(error * step_size(block, energy))
         for tap in range(len(weights)):
             weights[tap] += rate * gains[tap] * x[tap]
 
@@ -72,38 +58,21 @@ def _estimate_and_energy(weights: np.ndarray, gains: np.ndarray, x: np.ndarray) 
     return estimate, energy
 
 
-@kernel
-def step_size(step: float, energy: float, delta: float, normalized: bool) -> float:
-    if not normalized:
-        return step
-    return step / (energy + delta) if energy > 0 else 0.0  # in silence a tiny δ would give ∞ · 0
-
-
 @entry
-def adapt_ipnlms_fused(
-    history: np.ndarray,
-    channels: int,
-    y: np.ndarray,
-    step: float,
-    delta: float,
-    normalized: bool,
-    kappa: float,
-    weights: np.ndarray,
-    errors: np.ndarray,
-) -> None:
+def adapt_ipnlms_fused(block: Block, kappa: float, weights: np.ndarray) -> None:
     """`adapt` for IPNLMS in one pass over the taps a sample instead of four.
 
     Its gain is `even + slope · |h|`, so xᵀG x = even · Σx² + slope · Σ|h|x², and those sums need not wait for ‖h‖₁.
     """
     real = weights.dtype.type
     even_rate = slope_rate = real(0)
-    previous_x = history
-    for n in range(len(y)):
-        x = history[(len(y) - 1 - n) * channels :]
+    previous_x = block.history
+    for n in range(len(block.y)):
+        x = input_vector(block, n, len(weights))
         estimate, norm, power, weighted_power = _update_and_sum(weights, even_rate, slope_rate, previous_x, x)
-        errors[n] = y[n] - estimate
+        block.errors[n] = error = block.y[n] - estimate
         even, slope = rules.ipnlms_terms(norm, len(weights), kappa)
-        rate = errors[n] * step_size(step, even * power + slope * weighted_power, delta, normalized)
+        rate = error * step_size(block, even * power + slope * weighted_power)
         even_rate, slope_rate, previous_x = real(rate * even), real(rate * slope), x
     _update_and_sum(weights, even_rate, slope_rate, previous_x, previous_x)
 
