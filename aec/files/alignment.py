@@ -19,7 +19,7 @@ from aec.settings import MAX_DELAY_MS
 _LONGEST_DELAY_S = MAX_DELAY_MS / 1000 - 0.02  # readings lie a little off the canceller's own
 _MAX_FOLLOWED_DRIFT = 500e-6
 _AIMED_DELAY_S = 0.06  # leaves room for sound that arrives before the strongest reflection
-_TOLERATED_DRIFT_S = 0.24  # over the whole file; resampling costs the top twentieth of the band, so it is a last resort
+_SMALLEST_DRIFT = 20e-6  # less is not worth resampling for, which costs the top twentieth of the band
 _OUTLIER_REACH = 2  # this many wrong readings in a row move nothing
 
 
@@ -57,11 +57,10 @@ def plan_alignment(track: DelayTrack | None) -> Alignment:
         return Alignment()
     times, delays = track.times_s, _without_outliers(track.delays_ms / 1000)
     drift = (track.drift_ppm or 0.0) * 1e-6
-    if abs(drift) <= _MAX_FOLLOWED_DRIFT:
-        if delays.min() >= 0 and delays.max() <= _LONGEST_DELAY_S:
-            return Alignment()
-        if abs(drift) * np.ptp(times) <= _TOLERATED_DRIFT_S:
-            drift = 0.0
+    if abs(drift) <= _MAX_FOLLOWED_DRIFT and delays.min() >= 0 and delays.max() <= _LONGEST_DELAY_S:
+        return Alignment()
+    if abs(drift) < _SMALLEST_DRIFT:
+        drift = 0.0
     return Alignment(drift, tuple(_moves(times, (delays - drift * times) / (1 - drift))))
 
 

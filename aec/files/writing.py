@@ -64,7 +64,7 @@ def write_audio(path: StrPath, *, like: AudioFile) -> Iterator[AudioWriter]:
             _require_room(temporary)
     if writer.clipped_samples:
         logging.getLogger("aec").warning(
-            "%s: %d samples went past full scale and were clipped.", path, writer.clipped_samples
+            "%s is clipped at full scale in %d of its samples.", path, writer.clipped_samples
         )
 
 

@@ -59,7 +59,7 @@ def test_clipping_is_reported_and_float_needs_none(tmp_path, caplog):
     assert np.array_equal(written(tmp_path / "float.wav", loud, subtype="FLOAT").read(), loud)
     assert not caplog.messages
     written(tmp_path / "pcm.wav", loud)
-    assert "2 samples" in caplog.text
+    assert "clipped at full scale in 2 " in caplog.text
 
 
 def test_near_silence_is_written_as_silence(tmp_path):
