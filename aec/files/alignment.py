@@ -18,6 +18,7 @@ from aec.settings import MAX_DELAY_MS
 
 _LONGEST_DELAY_S = MAX_DELAY_MS / 1000 - 0.02  # readings lie a little off the canceller's own
 _MAX_FOLLOWED_DRIFT = 500e-6
+_DRIFT_ROOM_S = 0.04  # the canceller follows drift by holding the far end back, which takes some delay to spend
 _AIMED_DELAY_S = 0.06  # leaves room for sound that arrives before the strongest reflection
 _SMALLEST_DRIFT = 20e-6  # less is not worth resampling for, which costs the top twentieth of the band
 _OUTLIER_REACH = 2  # this many wrong readings in a row move nothing
@@ -57,10 +58,11 @@ def plan_alignment(track: DelayTrack | None) -> Alignment:
         return Alignment()
     times, delays = track.times_s, _without_outliers(track.delays_ms / 1000)
     drift = (track.drift_ppm or 0.0) * 1e-6
-    if abs(drift) <= _MAX_FOLLOWED_DRIFT and delays.min() >= 0 and delays.max() <= _LONGEST_DELAY_S:
-        return Alignment()
     if abs(drift) < _SMALLEST_DRIFT:
         drift = 0.0
+    shortest = _DRIFT_ROOM_S if drift else 0.0
+    if abs(drift) <= _MAX_FOLLOWED_DRIFT and shortest <= delays.min() and delays.max() <= _LONGEST_DELAY_S:
+        return Alignment()
     return Alignment(drift, tuple(_moves(times, (delays - drift * times) / (1 - drift))))
 
 

@@ -10,18 +10,13 @@ from hypothesis import strategies as st
 
 from aec.errors import InputError
 from aec.files import blocks_together, open_audio
+from tests.files.pairs import RATE, saved
 
-RATE = 16_000
 SAMPLES = Path(__file__).parents[3] / "shared/data/formats"
 
 
 def tone(seconds=3.0, rate=RATE):
     return 0.5 * np.sin(2 * np.pi * 440 * np.arange(round(seconds * rate)) / rate)
-
-
-def saved(path, signal, rate=RATE, **options):
-    soundfile.write(path, signal, rate, **options)
-    return path
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,178 @@
+import json
+import os
+import pty
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+import soundfile
+
+import aec
+from tests.files.pairs import RATE, RECORDINGS, echo, removed_db, run_aec, saved, saved_pair, speech
+
+
+@pytest.fixture(autouse=True)
+def pair(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(RECORDINGS.parent))
+    return saved_pair(tmp_path)
+
+
+def cancel(*more, far="far.wav", mic="mic.wav", out="out.wav"):
+    return run_aec("cancel", "--far", far, "--mic", mic, "-o", out, *more)
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+COMMAND = [sys.executable, "-m", "aec", "cancel", "--far", "far.wav", "--mic", "mic.wav", "-o", "out.wav"]
+
+
+def test_the_summary_gives_delay_erle_and_speed():
+    run = cancel()
+    assert run.exit_code == 0 and "Warning" not in run.stderr
+    assert all(words in run.stdout for words in ("out.wav", "50.0 ms", "dB", "times real time"))
+
+
+def test_json_is_all_that_goes_to_stdout():
+    result = json.loads(cancel("--json").stdout)
+    assert result["delay_ms"] == pytest.approx(50, abs=0.1)
+    assert result["erle_db"] == pytest.approx(removed_db("mic.wav", "out.wav", 0, 4), abs=3)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options"),
+    [
+        ([], {}),
+        (["--no-suppress"], {"suppress": False}),
+        (["--algorithm", "NLMS"], {"algorithm": "nlms"}),
+        (["--tail-ms", 64], {"tail_ms": 64}),
+    ],
+)
+def test_the_options_are_those_of_the_library(pair, arguments, options):
+    cancel(*arguments)
+    far, mic, out = (soundfile.read(path)[0] for path in (*pair, "out.wav"))
+    assert np.allclose(out, aec.cancel(far=far, mic=mic, sample_rate=RATE, **options), atol=2**-15)
+
+
+def test_both_signals_may_be_channels_of_one_file():
+    far = speech(4)
+    saved("both.wav", np.stack([echo(far)[: len(far)], far], axis=1))
+    assert "--far-channel" in cancel(far="both.wav", mic="both.wav", out="wrong.wav").stderr
+    run = cancel("--far-channel", 2, "--mic-channel", 1, far="both.wav", mic="both.wav")
+    assert run.exit_code == 0 and "Warning" not in run.stderr
+    assert soundfile.info("out.wav").channels == 1
+    assert removed_db("mic.wav", "out.wav", 3, 4) > 20
+
+
+@pytest.mark.parametrize("name", ["café take 2", "[red]a[bold]", "$HOME :smile: {0} %s", "通話"])
+def test_names_stay_as_they_are(tmp_path, pair, name):
+    far, mic = (path.rename(f"{name} {path.name}") for path in pair)
+    assert f"{name}.wav" in cancel(far=far, mic=mic, out=f"{name}.wav").stdout
+    assert f"{name}.wav exists" in cancel(far=far, mic=mic, out=f"{name}.wav").stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_control_characters_and_old_encodings_in_names_are_spelled_out(pair):
+    name = os.fsdecode(b"caf\xe9\x1b[2J\n")
+    run = cancel(mic=pair[1].rename(f"{name}mic.wav"), out=f"{name}.wav")
+    assert run.exit_code == 0 and "\\x1b[2J\\n.wav" in run.stdout
+
+
+@pytest.mark.parametrize(
+    ("far", "mic", "cause"),
+    [
+        (echo(speech(4)), speech(4), "swapped"),
+        (speech(4), speech(4), "same file"),
+        (np.zeros(RATE), speech(4), "far file far.wav is silent"),
+        (speech(4), np.zeros(RATE), "muted"),
+        (speech(4), speech(4, seed=9), "no echo"),
+        (np.full(5, 0.1), np.full(3, 0.2), "too short"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_doubtful_pair_is_written_with_its_likely_cause(far, mic, cause):
+    run = cancel("--json", far=saved("far.wav", far), mic=saved("mic.wav", mic))
+    assert run.exit_code == 0 and cause in run.stderr
+    assert soundfile.info("out.wav").frames == len(mic)
+    result = json.loads(run.stdout)
+    if cause not in ("swapped", "same file"):
+        assert result["delay_ms"] is result["erle_db"] is None
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["--far", "missing.wav"], "missing.wav"),
+        (["--mic", "notes.wav"], "notes.wav"),
+        (["--mic", "nan.wav"], "NaN"),
+        (["--far", "nan.wav"], "NaN"),
+        (["--far", "wide.wav"], "limit is 8"),
+        (["--mic", "wide.wav"], "limit is 32"),
+        (["--mic-channel", 2], "no channel 2"),
+        (["-o", "mic.wav"], "inputs"),
+        (["-o", "./far.wav"], "inputs"),
+        (["-o", "nowhere/out.wav"], "no folder"),
+        (["-o", "out.txt"], ".wav"),
+        (["--tail-ms", 1e9], "2000"),
+        (["--tail-ms", "nan"], "2000"),
+        (["--algorithm", "inlms"], "'time' has"),
+        (["."], "or else one folder"),
+    ],
+    ids=str,
+)
+def test_bad_input_gets_one_sentence_and_changes_no_file(tmp_path, arguments, words):
+    (tmp_path / "notes.wav").write_text("not audio")
+    (tmp_path / "out.wav").write_text("an older result")
+    saved("nan.wav", np.r_[speech(3), np.nan], subtype="FLOAT")
+    saved("wide.wav", np.zeros((100, 33)))
+    before = contents(tmp_path)
+    run = cancel("--force", *arguments)
+    assert (run.exit_code, run.stdout) == (2, "")
+    assert words in run.stderr and len(run.stderr.splitlines()) == 1
+    assert contents(tmp_path) == before
+
+
+def test_an_existing_output_needs_force(tmp_path):
+    (tmp_path / "out.wav").write_text("an older result")
+    assert cancel().exit_code == 2
+    assert (tmp_path / "out.wav").read_text() == "an older result"
+    assert cancel("--force").exit_code == 0
+    assert soundfile.info("out.wav").samplerate == RATE
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_stopped_run_leaves_nothing_behind(tmp_path, number):
+    saved("mic.wav", np.tile(echo(speech(4)), 60))
+    with subprocess.Popen(COMMAND, stderr=subprocess.PIPE, text=True) as process:
+        while not any(path.stat().st_size > 1e4 for path in tmp_path.glob(".aec-*")) and process.poll() is None:
+            time.sleep(0.01)
+        process.send_signal(number)
+        assert "Traceback" not in process.communicate()[1]
+    assert process.returncode != 0
+    assert sorted(contents(tmp_path)) == ["far.wav", "mic.wav"]
+
+
+def test_a_terminal_gets_a_progress_bar(monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    screen, terminal = pty.openpty()
+    with os.fdopen(screen, "rb", buffering=0) as shown, os.fdopen(terminal, "wb") as stderr:
+        subprocess.run(COMMAND, stderr=stderr, stdout=subprocess.DEVNULL, check=True)
+        assert b"Cancelling" in shown.read(1000)
+
+
+@pytest.mark.parametrize(
+    ("command", "slow"),
+    [
+        ([*COMMAND[:3], "--help"], ["numpy", "rich", "soundfile"]),
+        (COMMAND, ["scipy.signal", "matplotlib", "sounddevice"]),
+    ],
+)
+def test_slow_libraries_stay_unloaded(command, slow):
+    run = subprocess.run([command[0], "-X", "importtime", *command[1:]], capture_output=True, text=True, check=True)
+    loaded = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
+    assert "click" in loaded and loaded.isdisjoint(slow)

@@ -1,0 +1,81 @@
+import json
+import threading
+
+import pytest
+
+from aec.files import cancel_folder
+from tests.files.pairs import echo, removed_db, run_aec, saved, saved_pair, speech
+
+
+@pytest.fixture
+def calls(tmp_path):
+    folder = tmp_path / "calls"
+    folder.mkdir()
+    saved_pair(folder, "[b]one_")
+    saved(folder / "two_far_end_LPB.WAV", speech(4))
+    saved(folder / "two_far_end_mic.flac", echo(speech(4), delay_s=0.2))
+    for stray in ("notes.txt", "two_far_end_mic.json", "._two_far_end_mic.flac"):
+        (folder / stray).write_text("not audio")
+    return folder
+
+
+def test_both_namings_are_cancelled_and_listed(calls, tmp_path):
+    out = tmp_path / "new/cleaned"
+    run = run_aec("cancel", calls, "-o", out)
+    assert run.exit_code == 0
+    assert sorted(path.name for path in out.iterdir()) == ["[b]one_out.wav", "two_far_end_out.flac"]
+    assert removed_db(calls / "two_far_end_mic.flac", out / "two_far_end_out.flac", 3, 4) > 15
+    rows = [line.split()[:2] for line in run.stdout.splitlines()[1:]]
+    assert rows == [["[b]one", "50.0"], ["two_far_end", "200.0"]]
+
+
+def test_bad_pairs_are_named_and_do_not_stop_the_others(calls):
+    saved_pair(calls, "broken_")[1].write_text("not audio")
+    saved_pair(calls, "lonely_")[0].unlink()
+    saved_pair(calls, "mute_")[1].unlink()
+    saved_pair(calls, "twins_")[0].with_suffix(".flac").touch()
+    run = run_aec("cancel", calls, "-o", calls, "--json")
+    assert run.exit_code == 2 and "4 of 6" in run.stderr
+    errors = {pair["name"]: pair["error"] for pair in json.loads(run.stdout)["pairs"]}
+    assert errors["[b]one"] is errors["two_far_end"] is None
+    for name, words in {
+        "broken": "as audio",
+        "lonely": "no lonely_far",
+        "mute": "no mute_mic",
+        "twins": "choose",
+    }.items():
+        assert words in errors[name] and errors[name] in run.stderr
+    assert len(list(calls.glob("*_out.*"))) == 2
+
+
+def test_a_second_run_needs_force(calls):
+    codes = [run_aec("cancel", calls, "-o", calls, *force).exit_code for force in ([], [], ["--force"])]
+    assert codes == [0, 2, 0]
+
+
+def test_no_output_lands_on_another_pairs_input(calls):
+    mic = calls / "two_far_end_mic.flac"
+    before = mic.read_bytes()
+    (calls / "[b]one_out.wav").symlink_to(mic)
+    assert "inputs" in run_aec("cancel", calls, "-o", calls, "--force").stderr
+    assert mic.read_bytes() == before
+
+
+def test_pairs_run_side_by_side_with_the_same_result(calls, tmp_path):
+    both_started, waited = threading.Barrier(2, timeout=120), threading.local()
+
+    def meet(_fraction):
+        if not hasattr(waited, "once"):
+            waited.once = both_started.wait()
+
+    together = cancel_folder(calls, out=tmp_path / "together", jobs=2, progress=meet)
+    in_turn = cancel_folder(calls, out=tmp_path / "in turn", jobs=1)
+    outputs = [[outcome.result.out.read_bytes() for outcome in outcomes] for outcomes in (together, in_turn)]
+    assert outputs[0] == outputs[1]
+
+
+@pytest.mark.parametrize(("name", "words"), [("nowhere", "no such file"), (".", "holds no audio files")])
+def test_a_folder_without_pairs_is_refused(tmp_path, name, words):
+    run = run_aec("cancel", tmp_path / name, "-o", tmp_path / "out")
+    assert run.exit_code == 2 and words in run.stderr
+    assert not (tmp_path / "out").exists()
