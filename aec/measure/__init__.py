@@ -2,7 +2,23 @@
 
 from aec.measure.delay import DelayTracker, measure_delay
 from aec.measure.delay_track import DelayTrack, Jump
-from aec.measure.erle import ErleMeter
+from aec.measure.echo_path import EchoPath
+from aec.measure.erle import ErleMeter, measure_erle
 from aec.measure.erle_report import Erle
+from aec.measure.sweep import RoundTrip, measure_round_trip, sweep_signal
+from aec.measure.voice import VoiceDamage
 
-__all__ = ["DelayTrack", "DelayTracker", "Erle", "ErleMeter", "Jump", "measure_delay"]
+__all__ = [
+    "DelayTrack",
+    "DelayTracker",
+    "EchoPath",
+    "Erle",
+    "ErleMeter",
+    "Jump",
+    "RoundTrip",
+    "VoiceDamage",
+    "measure_delay",
+    "measure_erle",
+    "measure_round_trip",
+    "sweep_signal",
+]

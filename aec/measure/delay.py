@@ -56,7 +56,7 @@ class DelayTracker:
         self._vain_searches = 0
 
     def feed(self, *, far: np.ndarray, mic: np.ndarray) -> None:
-        far, mic = checked(far=far, mic=mic)
+        far, mic = checked(far=far, mic=mic).values()
         self._far.append(mono(far))
         self._mic.append(mono(mic))
         while self._now + _SEARCH_S * self._rate + max(0, self._reach - self._expected_lag()) <= self._mic.end:

@@ -28,6 +28,10 @@ class DelayTrack:
     times_s: np.ndarray  # one reading for each second that holds echo
     delays_ms: np.ndarray
 
+    @property
+    def median_ms(self) -> float:
+        return float(np.median(self.delays_ms))
+
     def delay_ms_at(self, time_s: float) -> float:
         """The nearest reading, carried to `time_s` by the drift."""
         nearest = np.abs(self.times_s - time_s).argmin()

@@ -1,15 +1,20 @@
-"""The one ERLE meter, for files and for live streams."""
+"""The one ERLE meter, for arrays, files and live streams."""
+
+import dataclasses
 
 import numpy as np
 import soxr
 
 from aec.errors import InputError
 from aec.measure import talk
+from aec.measure.delay import measure_delay
 from aec.measure.erle_report import OCTAVES_HZ, STEP, Erle, summarise
-from aec.measure.signals import History, checked, mono, power, sine_window, spectra
+from aec.measure.signals import History, checked, excerpt, mono, power, sine_window, spectra
+from aec.measure.voice import VoiceMeter
 from aec.settings import MAX_RATE, MIN_RATE, require_between
 
 _FRAME_S = talk.HOP / talk.RATE
+_BATCH = 32  # frames that are transformed together
 _CHUNK = 1_250  # frames (20 s) that are judged together,
 _CONTEXT = 125  # with this many on either side
 _FIRST_STEP = 4  # frames in a step of the timeline, which doubles whenever the timeline is full
@@ -17,60 +22,92 @@ _STEPS = 1 << 15
 
 
 class ErleMeter:
-    """Feed it equally long blocks of far, mic and out, with out aligned to mic; then call `finish`.
+    """Feed it equally long blocks, with `out` and the clean voice `near` aligned to `mic`; then call `finish`.
 
-    The echo may trail `far` by up to a second. Without `far`, all sound in the mic is taken for echo.
-    Memory does not grow with the stream. Every 20 s one `feed` takes some tens of milliseconds, so keep
-    it off a real-time thread.
+    The echo may trail `far` by up to a second. Without `far`, all sound in the mic but `near` is taken for echo.
+    Memory does not grow with the stream, except by 4 MB an hour with `near`. Every 20 s one `feed` takes some
+    tens of milliseconds, so keep it off a real-time thread.
     """
 
     def __init__(self, *, sample_rate: int) -> None:
         require_between("sample_rate", sample_rate, MIN_RATE, MAX_RATE, whole=True)
-        self._bands = _OctaveEnergies(sample_rate)
-        self._resampler = soxr.ResampleStream(sample_rate, talk.RATE, 2, quality="LQ")
-        self._pair = History()  # far and mic at the talk detector's rate
-        self._has_far: bool | None = None
-        self._far_sounds = self._mic_sounds = self._echo_found = False
+        self._hop = sample_rate * _FRAME_S
+        self._window = sine_window(2 * round(self._hop / 16) * 16) ** 2
+        frequencies = np.fft.rfftfreq(len(self._window), 1 / sample_rate)[:, None]
+        self._octaves = (np.abs(np.log2(frequencies / OCTAVES_HZ + 1e-9)) < 0.5).astype(np.float32)
+        self._resampler = soxr.ResampleStream(sample_rate, talk.RATE, 3, quality="LQ")
+        self._signals = {name: History() for name in ("mic", "out", "near")}
+        self._narrow = History()  # far, mic and near at the talk detector's rate
+        self._energies = History()  # of mic and out by octave, a frame for each of the talk detector's hops
+        self._voice = VoiceMeter()
+        self._sounds: dict[str, bool] = {}  # of each signal that is given
+        self._echo_found = False
         self._judged = 0  # frames
         self._steps = np.zeros(_STEPS, STEP)
         self._step = _FIRST_STEP
 
-    def feed(self, *, mic: np.ndarray, out: np.ndarray, far: np.ndarray | None = None) -> None:
-        if self._has_far == (far is None):
-            raise InputError("far must come with every block or with none")
-        mic, out, played = checked(mic=mic, out=out, far=mic if far is None else far)
-        self._has_far = far is not None
-        self._far_sounds |= bool(played.any())
-        self._mic_sounds |= bool(mic.any())
-        self._bands.feed(mic, out)
-        self._pair.append(self._resampler.resample_chunk(np.stack([mono(played), mono(mic)], axis=1)))
-        while min(self._pair.end // talk.HOP, self._bands.frames.end) >= self._judged + _CHUNK + _CONTEXT:
+    def feed(
+        self, *, mic: np.ndarray, out: np.ndarray, far: np.ndarray | None = None, near: np.ndarray | None = None
+    ) -> None:
+        given = {"mic": mic, "out": out, "far": far, "near": near}
+        blocks = checked(**{name: block for name, block in given.items() if block is not None})
+        if self._sounds and self._sounds.keys() != blocks.keys():
+            raise InputError("far and near must each come with every block or with none")
+        self._sounds = {name: self._sounds.get(name) or bool(block.any()) for name, block in blocks.items()}
+        for name in self._signals.keys() & blocks.keys():
+            self._signals[name].append(blocks[name])
+        mixes = [mono(blocks[name]) if name in blocks else np.zeros(len(mic)) for name in ("far", "mic", "near")]
+        self._narrow.append(self._resampler.resample_chunk(np.stack(mixes, axis=1, dtype=np.float32)))
+        self._transform(at_least=_BATCH)
+        while min(self._narrow.end // talk.HOP, self._energies.end) >= self._judged + _CHUNK + _CONTEXT:
             self._judge(self._judged + _CHUNK, context=_CONTEXT)
 
     def finish(self) -> Erle:
-        if not self._mic_sounds:
-            return Erle(reason="the microphone signal is silent")
-        if not self._far_sounds:
-            return Erle(reason="the far end is silent")
-        self._pair.append(self._resampler.resample_chunk(np.zeros((0, 2), np.float32), last=True))
-        self._bands.analyse()
-        if self._bands.frames.end > self._judged:
-            self._judge(self._bands.frames.end, context=0)
-        if not self._echo_found:
-            return Erle(reason="the microphone holds no echo of the far end")
-        return summarise(self._steps[: -(-self._judged // self._step)], frame_s=_FRAME_S)
+        self._narrow.append(self._resampler.resample_chunk(np.zeros((0, 3), np.float32), last=True))
+        self._transform(at_least=1)
+        if self._energies.end > self._judged:
+            self._judge(self._energies.end, context=0)
+        if not self._sounds.get("mic"):
+            erle = Erle(reason="the mic is silent")
+        elif not self._sounds.get("far", True):
+            erle = Erle(reason="the far end is silent")
+        elif not self._echo_found:
+            erle = Erle(reason="the mic holds no echo of the far end")
+        elif not self._sounds["out"]:
+            erle = Erle(reason="the output is silent throughout")
+        else:
+            erle = summarise(self._steps[: -(-self._judged // self._step)], frame_s=_FRAME_S)
+        return dataclasses.replace(erle, voice=self._voice.finish())
+
+    def _transform(self, *, at_least: int) -> None:
+        size = len(self._window)
+        numbers = np.arange(self._energies.end, self._signals["mic"].end // self._hop - 1)
+        if len(numbers) < at_least:
+            return
+        starts = np.round((numbers + 0.5) * self._hop - size / 2).astype(int)
+        frames = {}
+        for name in self._signals.keys() & self._sounds.keys():
+            part = self._signals[name].read(starts[0], starts[-1] + size)
+            self._signals[name].forget_before(starts[-1])
+            frames[name] = spectra(part, starts - starts[0], self._window)
+        bins = np.stack([power(frames[name]).mean(axis=1) for name in ("mic", "out")], axis=1)
+        self._energies.append(bins @ self._octaves)
+        if "near" in frames:
+            audible = self._octaves.any(axis=1)
+            self._voice.feed(**{name: spectrum[:, 0, audible] for name, spectrum in frames.items()})
 
     def _judge(self, stop: int, *, context: int) -> None:
         """Decide which frames up to `stop` count, and enter them in the timeline."""
         start = max(0, min(self._judged, stop - _CHUNK) - _CONTEXT)  # a short last chunk looks further back
-        far, mic = self._pair.read(start * talk.HOP, (stop + context) * talk.HOP).T
-        counts = talk.far_alone(far=far, mic=mic) if self._has_far else np.ones(stop - start, bool)
-        self._echo_found |= counts is not None
-        counts = np.zeros(stop - start, bool) if counts is None else counts
-        self._enter(self._bands.frames.read(self._judged, stop), counts[self._judged - start : stop - start])
+        far, mic, near = self._narrow.read(start * talk.HOP, (stop + context) * talk.HOP).T
+        counts = talk.voice_absent(near=near, mic=mic)
+        alone = talk.far_alone(far=far, mic=mic) if "far" in self._sounds else counts
+        self._echo_found |= alone is not None
+        counts &= False if alone is None else alone
+        self._enter(self._energies.read(self._judged, stop), counts[self._judged - start : stop - start])
         self._judged = stop
-        self._bands.frames.forget_before(stop)
-        self._pair.forget_before((stop - _CHUNK - _CONTEXT) * talk.HOP)
+        self._energies.forget_before(stop)
+        self._narrow.forget_before((stop - _CHUNK - _CONTEXT) * talk.HOP)
 
     def _enter(self, energies: np.ndarray, counts: np.ndarray) -> None:
         while self._judged + len(counts) > _STEPS * self._step:
@@ -85,32 +122,24 @@ class ErleMeter:
             np.add.at(self._steps[f"{name}_counted"], steps, bands * counts[:, None])
 
 
-class _OctaveEnergies:
-    """Turns mic and out into `frames` of shape `(2, octaves)`, in step with the talk detector's hops."""
-
-    def __init__(self, sample_rate: int) -> None:
-        self.frames = History()
-        self._signals = History(), History()
-        self._hop = sample_rate * _FRAME_S
-        self._window = sine_window(2 * round(self._hop / 16) * 16) ** 2  # Hann, so that DC leaks into no octave
-        self._batch = sample_rate // 2
-        frequencies = np.fft.rfftfreq(len(self._window), 1 / sample_rate)[:, None]
-        self._octaves = (np.abs(np.log2(frequencies / OCTAVES_HZ + 1e-9)) < 0.5).astype(np.float32)
-
-    def feed(self, mic: np.ndarray, out: np.ndarray) -> None:
-        for history, block in zip(self._signals, (mic, out), strict=True):
-            history.append(block)
-        if self._signals[0].end > self.frames.end * self._hop + self._batch:
-            self.analyse()
-
-    def analyse(self) -> None:
-        size = len(self._window)
-        numbers = np.arange(self.frames.end, self._signals[0].end // self._hop - 1)
-        if not len(numbers):
-            return
-        starts = np.round((numbers + 0.5) * self._hop - size / 2).astype(int)
-        parts = (history.read(starts[0], starts[-1] + size) for history in self._signals)
-        bins = [power(spectra(part, starts - starts[0], self._window)).sum(axis=1) for part in parts]
-        self.frames.append(np.stack(bins, axis=1) @ self._octaves)
-        for history in self._signals:
-            history.forget_before(starts[-1])
+def measure_erle(
+    *,
+    mic: np.ndarray,
+    out: np.ndarray,
+    sample_rate: int,
+    far: np.ndarray | None = None,
+    near: np.ndarray | None = None,
+    out_delay_ms: float | None = None,
+) -> Erle:
+    """Measure any canceller's output. Its delay is found from the signals, unless `out_delay_ms` gives it."""
+    if out_delay_ms is None:
+        if (track := measure_delay(far=mic, mic=out, sample_rate=sample_rate)) is None:
+            return Erle(reason="the output holds no trace of the mic")
+        out_delay_ms = track.median_ms
+    shift = round(out_delay_ms * sample_rate / 1000)
+    meter, end = ErleMeter(sample_rate=sample_rate), min(len(mic), len(out) - shift)
+    for start in range(max(0, -shift), end, sample_rate):
+        stop = min(end, start + sample_rate)
+        known = {name: excerpt(s, start, stop) for name, s in (("far", far), ("near", near)) if s is not None}
+        meter.feed(mic=mic[start:stop], out=out[start + shift : stop + shift], **known)
+    return dataclasses.replace(meter.finish(), out_delay_ms=out_delay_ms)

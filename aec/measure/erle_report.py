@@ -6,6 +6,7 @@ import numpy as np
 
 from aec.measure.signals import TINY, decibels, moving_sum
 from aec.measure.talk import loud_level
+from aec.measure.voice import VoiceDamage
 
 OCTAVES_HZ = (125, 250, 500, 1_000, 2_000, 4_000, 8_000, 16_000)
 MAX_ERLE_DB = 100.0  # what an output of digital silence reads as
@@ -36,6 +37,8 @@ class Erle:
     octaves_db: dict[int, float] = field(default_factory=dict)  # by centre frequency; empty bands are left out
     noise_limited: bool = False  # the room's noise, not echo, holds the steady-state figure down
     counted_s: float = 0.0
+    voice: VoiceDamage | None = None  # only when the clean voice was given
+    out_delay_ms: float = 0.0  # by which the output trailed the mic before it was aligned
     times_s: np.ndarray = field(default_factory=lambda: np.zeros(0))
     curve_db: np.ndarray = field(default_factory=lambda: np.zeros(0))  # NaN wherever nothing counts
 

@@ -38,9 +38,9 @@ class History:
             self._start += len(self._blocks.pop(0))
 
 
-def checked(**blocks: np.ndarray) -> list[np.ndarray]:
+def checked(**blocks: np.ndarray) -> dict[str, np.ndarray]:
     """Float32 copies shaped `(frames, channels)` of blocks that must be finite and equally long."""
-    copies = []
+    copies = {}
     for name, block in blocks.items():
         block = np.asarray(block)
         if block.ndim not in (1, 2) or 0 in block.shape[1:] or not (block.dtype.kind == "f" or block.dtype == np.int16):
@@ -50,9 +50,9 @@ def checked(**blocks: np.ndarray) -> list[np.ndarray]:
         if not np.isfinite(block).all():
             raise InputError(f"{name} holds NaN or infinity")
         scale = np.float32(1 / 32768 if block.dtype == np.int16 else 1)
-        copies.append(np.multiply(block if block.ndim == 2 else block[:, None], scale, dtype=np.float32))
-    if len({len(copy) for copy in copies}) > 1:
-        lengths = ", ".join(f"{name} has {len(copy)}" for name, copy in zip(blocks, copies, strict=True))
+        copies[name] = np.multiply(block if block.ndim == 2 else block[:, None], scale, dtype=np.float32)
+    if len({len(copy) for copy in copies.values()}) > 1:
+        lengths = ", ".join(f"{name} has {len(copy)}" for name, copy in copies.items())
         raise InputError(f"the blocks must be equally long, but {lengths} frames")
     return copies
 

@@ -28,6 +28,7 @@ _REVERB_DECAY = 0.7  # of power per frame: 60 dB in 0.6 s
 _REVERB_FRAMES = 32
 _DISTORTION = 0.01  # share of the far end's power that may turn up in any other band
 _ACTIVE = 1e-3  # of the far end's loud level
+_INAUDIBLE = 1e-6  # of the mic's
 _USUAL_PERCENTILE = 30  # low enough to lie in single talk when most of the time is double talk
 _USUAL_MARGIN, _MEAN_MARGIN, _NOISE_MARGIN = 16.0, 12.0, 5.0  # power ratios by which a remainder may exceed each
 _HOPELESS_MISFIT = 0.2  # a device whose best moments leave this share of the mic is not linear at all
@@ -54,6 +55,13 @@ def far_alone(*, far: np.ndarray, mic: np.ndarray) -> np.ndarray | None:
         return echoing
     local = _local_sound(_with_reverb_and_distortion(played), heard.sum(axis=1), remainder, noise, echoing)
     return echoing & ~_with_hangover(local)
+
+
+def voice_absent(*, near: np.ndarray, mic: np.ndarray) -> np.ndarray:
+    """One flag for each hop, from the local voice itself where that is known."""
+    voice, level = (np.square(s[: len(s) // HOP * HOP]).reshape(-1, HOP).sum(axis=1) for s in (near, mic))
+    hiss = min(_NOISE_MARGIN * np.percentile(voice, 10), _ACTIVE * loud_level(level))
+    return ~_with_hangover(voice > max(hiss, _INAUDIBLE * loud_level(level)))
 
 
 def loud_level(powers: np.ndarray) -> float:

@@ -1,0 +1,59 @@
+"""What a measured impulse response says about the canceller's job."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from aec.measure.signals import decibels, moving_sum, power
+from aec.settings import MAX_TAIL_MS
+
+DECAY_DB = 35  # the path ends where this little of its energy is left: about what a linear filter can reach
+_BLOCK_MS = 5
+_LEAD_MS = 24  # before the strongest arrival; the canceller spends about as much of its tail there
+_TAIL_STEP_MS = 32
+_NOISE_PERCENTILE = 25
+_ABOVE_NOISE = 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class EchoPath:
+    response: np.ndarray  # index 0 is no delay; it ends where it meets the noise
+    sample_rate: int
+    return_loss_db: float  # the sweep's level over its echo's; negative when the echo is the louder
+    length_ms: float  # from the strongest arrival
+    sparseness: float  # Hoyer's measure over `tail_ms`: 1 is a single tap, 0 is all taps alike
+    tail_ms: int  # the canceller's `tail_ms` that covers it
+
+
+def describe_path(response: np.ndarray, *, played: np.ndarray, sample_rate: int) -> EchoPath:
+    peak = int(np.abs(response).argmax())
+    first, per_ms = max(0, peak - _LEAD_MS * sample_rate // 1000), sample_rate / 1000
+    end, noise = _meets_noise(response, peak, block=round(_BLOCK_MS * per_ms))
+    remaining = np.cumsum(response[first:end][::-1] ** 2 - noise)[::-1]
+    length_ms = np.sum(remaining[peak - first :] > remaining[0] * 10 ** (-DECAY_DB / 10)) / per_ms
+    tail_ms = min(MAX_TAIL_MS, _TAIL_STEP_MS * math.ceil((length_ms + _LEAD_MS) / _TAIL_STEP_MS))
+    size = len(response) + len(played)
+    source = power(np.fft.rfft(played, size))
+    return EchoPath(
+        response=response[:end].astype(np.float32),
+        sample_rate=sample_rate,
+        return_loss_db=float(decibels(source.sum() / (source @ power(np.fft.rfft(response[first:end], size))))),
+        length_ms=float(length_ms),
+        sparseness=_sparseness(response[first:end], taps=round(tail_ms * per_ms)),
+        tail_ms=tail_ms,
+    )
+
+
+def _meets_noise(response: np.ndarray, peak: int, *, block: int) -> tuple[int, float]:
+    """The sample after the last stretch that stands clear of the noise, and the noise's power."""
+    blocks = np.mean(response[: len(response) // block * block].reshape(-1, block) ** 2, axis=1)
+    level = moving_sum(blocks, 2) / 5
+    noise = float(np.percentile(level, _NOISE_PERCENTILE))
+    clear = np.flatnonzero(level > max(_ABOVE_NOISE * noise, 1e-7 * level.max()))
+    return max(peak + block, (int(clear.max(initial=0)) + 1) * block), noise
+
+
+def _sparseness(response: np.ndarray, *, taps: int) -> float:
+    root, response = math.sqrt(taps), response[:taps]
+    return float((root - np.abs(response).sum() / np.linalg.norm(response)) / (root - 1))
