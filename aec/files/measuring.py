@@ -1,0 +1,87 @@
+"""Measure recordings from disk, in constant memory. Files that do not belong together raise `InputError`."""
+
+import dataclasses
+import itertools
+import logging
+
+import numpy as np
+
+from aec.errors import InputError
+from aec.files.pair import Pair, Progress, align_pair
+from aec.files.reading import BLOCK_FRAMES, AudioFile, Stream
+from aec.measure import DelayTrack, Erle, ErleMeter
+from aec.measure.delay import MAX_OFFSET_S
+from aec.settings import MAX_FAR_CHANNELS, require_between
+
+
+def no_progress(fraction: float) -> None:
+    pass
+
+
+def pair_with_echo(*, far: AudioFile, mic: AudioFile, progress: Progress) -> tuple[Pair, DelayTrack]:
+    """Refuse a pair that holds no echo, and log a warning for one that merely looks wrong."""
+    pair = align_pair(far=far, mic=mic, progress=progress)
+    if pair.track is None:
+        raise InputError(pair.doubt)
+    if pair.doubt:
+        logging.getLogger("aec").warning("Warning: %s.", pair.doubt)
+    return pair, pair.track
+
+
+def measure_delay_files(*, far: AudioFile, mic: AudioFile, progress: Progress = no_progress) -> DelayTrack:
+    """As `aec.measure.measure_delay`, but the files may differ in rate."""
+    return pair_with_echo(far=far, mic=mic, progress=progress)[1]
+
+
+def measure_erle_files(
+    *,
+    mic: AudioFile,
+    out: AudioFile,
+    far: AudioFile | None = None,
+    near: AudioFile | None = None,
+    out_delay_ms: float | None = None,
+    progress: Progress = no_progress,
+) -> Erle:
+    """As `aec.measure.measure_erle`, but the files may differ in rate and start up to 10 s apart."""
+    if out_delay_ms is not None:
+        require_between("out_delay_ms", out_delay_ms, -1000 * MAX_OFFSET_S, 1000 * MAX_OFFSET_S)
+    for audio in filter(None, (mic, out, near)):
+        if not any(block.any() for block in audio.blocks()):
+            raise InputError(f"{audio.path} is silent throughout, so there is nothing to measure")
+    streams = {"mic": _delayed(mic, 0, mic.rate)}
+    if far:
+        pair, _ = pair_with_echo(far=far, mic=mic, progress=lambda done: progress(done / 3))
+        streams["far"] = Stream((block for block, _ in pair.blocks()), far.channels)
+    if near:
+        streams["near"] = _delayed(near, round(_delay_ms(source=near, copy=mic) * mic.rate / 1000), mic.rate)
+    if out_delay_ms is None:
+        advice = "; if they are not, give the output's delay with --out-delay-ms"
+        out_delay_ms = _delay_ms(source=mic, copy=out, advice=advice, progress=lambda done: progress((1 + done) / 3))
+    shift = round(out_delay_ms * mic.rate / 1000)
+    streams["out"] = _delayed(out, -shift, mic.rate)
+    # Only what both mic and out cover is measured: a missing piece of output would count as perfect cancellation.
+    first, end = max(0, -shift), min(mic.frames, round(out.seconds * mic.rate) - shift)
+    meter = ErleMeter(sample_rate=mic.rate)
+    for stream in streams.values():
+        stream.read(first)
+    for start in range(first, end, BLOCK_FRAMES):
+        meter.feed(**{name: stream.read_padded(min(BLOCK_FRAMES, end - start)) for name, stream in streams.items()})
+        progress((2 + start / end) / 3)
+    erle = meter.finish()
+    octaves_db = {hz: value for hz, value in erle.octaves_db.items() if hz <= out.rate / 2}
+    return dataclasses.replace(erle, out_delay_ms=out_delay_ms, octaves_db=octaves_db)
+
+
+def _delay_ms(*, source: AudioFile, copy: AudioFile, advice: str = "", progress: Progress | None = None) -> float:
+    if source.channels > MAX_FAR_CHANNELS:
+        source = dataclasses.replace(source, channels=1, channel=1)
+    if (track := align_pair(far=source, mic=copy, progress=progress).track) is None:
+        raise InputError(f"{copy.path} holds no trace of {source.path}, so they are probably unrelated{advice}")
+    return track.median_ms
+
+
+def _delayed(audio: AudioFile, frames: int, rate: int) -> Stream:
+    silence = np.zeros((max(0, frames), audio.channels), np.float32)
+    stream = Stream(itertools.chain([silence], audio.blocks(rate=rate)), audio.channels)
+    stream.read(max(0, -frames))
+    return stream
