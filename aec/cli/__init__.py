@@ -8,6 +8,9 @@ from typing import Any
 import click
 
 from aec.cli.cancel import cancel
+from aec.cli.compare import compare
+from aec.cli.erle import erle
+from aec.cli.latency import latency
 from aec.cli.printing import WarningHandler, print_error
 from aec.errors import InputError, RunError
 
@@ -40,3 +43,6 @@ def main() -> None:
 
 
 main.add_command(cancel)
+main.add_command(latency)
+main.add_command(erle)
+main.add_command(compare)

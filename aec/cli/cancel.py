@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from aec.cli import options
+from aec.cli.plotting import check_plot, write_plot
 from aec.cli.printing import figure, print_error, print_json, print_summary, print_table, print_warning, progress_bar
 from aec.errors import InputError, RunError
 from aec.settings import Settings
@@ -53,16 +54,25 @@ def cancel(
 
 
 def _cancel_pair(*, plot: Path | None, as_json: bool, **job: Any) -> None:
-    from aec.files import cancel_files
+    from aec.files import cancel_files, open_audio
 
+    sheet = None
+    if plot:
+        from aec.plots import CancelSheet
+
+        check_plot(plot, inputs=(job["far"], job["mic"]), force=job["force"])
+        mic = open_audio(job["mic"])
+        sheet = CancelSheet(sample_rate=mic.rate, frames=mic.frames)
     with progress_bar("Cancelling") as progress:
-        result = cancel_files(progress=progress, **job)
+        result = cancel_files(progress=progress, observer=sheet.feed if sheet else None, **job)
     if result.warning:
         print_warning(result.warning)
     if as_json:
         print_json(_as_json(result))
     else:
         print_summary(_summary(result))
+    if plot and sheet:
+        write_plot(sheet.draw(erle=result.erle, echo_path=result.echo_path), plot)
 
 
 def _cancel_folder(folder: Path, *, as_json: bool, **job: Any) -> None:

@@ -1,8 +1,10 @@
 """Audio files: reading them in blocks, cancelling recorded pairs, and writing without putting any file at risk."""
 
 from aec.files.cancelling import CancelResult, cancel_blocks, cancel_files
+from aec.files.comparing import Trial, compare_files
 from aec.files.destination import check_destination, replacing
 from aec.files.folder import PairOutcome, cancel_folder
+from aec.files.measuring import measure_delay_files, measure_erle_files
 from aec.files.pair import Pair, align_pair
 from aec.files.reading import AudioFile, blocks_together, open_audio
 from aec.files.writing import AudioWriter, write_audio
@@ -13,12 +15,16 @@ __all__ = [
     "CancelResult",
     "Pair",
     "PairOutcome",
+    "Trial",
     "align_pair",
     "blocks_together",
     "cancel_blocks",
     "cancel_files",
     "cancel_folder",
     "check_destination",
+    "compare_files",
+    "measure_delay_files",
+    "measure_erle_files",
     "open_audio",
     "replacing",
     "write_audio",

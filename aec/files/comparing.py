@@ -65,7 +65,9 @@ def _lineup(algorithms: Sequence[str], domains: Sequence[str]) -> list[tuple[str
         homes = {name: domain for domain, names in reversed(ALGORITHMS.items()) for name in names}
         chosen = [(name, homes.get(name, Settings.domain)) for name in algorithms or ALGORITHMS[Settings.domain]]
         return list(dict.fromkeys(chosen))
-    asked = [(name, domain) for domain in domains for name in algorithms or ALGORITHMS.get(domain, [Settings.algorithm])]
+    asked = [
+        (name, domain) for domain in domains for name in algorithms or ALGORITHMS.get(domain, [Settings.algorithm])
+    ]
     found = {name for name, domain in asked if name in ALGORITHMS.get(domain, ())}
     lacking = {(name, domain) for domain, names in ALGORITHMS.items() for name in found.difference(names)}
     return [entry for entry in dict.fromkeys(asked) if entry not in lacking]

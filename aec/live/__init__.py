@@ -1,7 +1,8 @@
 """Echo cancellation on live sound devices."""
 
+from aec.live.latency import Latency, measure_latency
 from aec.live.portaudio import SoundCard, list_devices
 from aec.live.probe import Capture, play_and_record
 from aec.live.simulated import SimulatedCard
 
-__all__ = ["Capture", "SimulatedCard", "SoundCard", "list_devices", "play_and_record"]
+__all__ = ["Capture", "Latency", "SimulatedCard", "SoundCard", "list_devices", "measure_latency", "play_and_record"]

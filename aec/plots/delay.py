@@ -23,8 +23,8 @@ def plot_delay(track: DelayTrack) -> Figure:
     for jump in track.jumps:
         axes.axvline(jump.time_s / unit_s, color=VERMILION, linestyle="--", linewidth=1)
         if len(track.jumps) <= _LABELLED_JUMPS:
-            place = {"xycoords": axes.get_xaxis_transform(), "xytext": (4, -12), "textcoords": "offset points"}
-            axes.annotate(f"{jump.size_ms:+.1f} ms", (jump.time_s / unit_s, 1), color=VERMILION, **place)
+            text = f" {jump.size_ms:+.1f} ms"
+            axes.text(jump.time_s / unit_s, 0.95, text, color=VERMILION, transform=axes.get_xaxis_transform())
     margin = max(_SMALLEST_SPAN_MS / 2, 0.15 * np.ptp(track.delays_ms))
     axes.set_ylim(track.delays_ms.min() - margin, track.delays_ms.max() + margin)
     axes.set_xlim(left=0)

@@ -1,5 +1,7 @@
 """One sheet that shows a whole run of the canceller."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -17,6 +19,8 @@ _FRAMES_PER_COLUMN = 12  # at most: a long recording is sampled, so that an hour
 _TOP_HZ = 24_000
 _RANGE_DB = 80
 _BEFORE_PATH_MS = 20
+_LAYOUT: Any = [["far", "before"]] * 2 + [["mic", "before"], ["mic", "after"]] + [["out", "after"]] * 2
+_LAYOUT += [["erle", "path"]] * 3
 
 
 class CancelSheet:
@@ -41,8 +45,7 @@ class CancelSheet:
         duration_s = self._edges[-1] / self._rate
         unit_s, time_label = time_unit(duration_s)
         figure = new_figure(11, 7.5)
-        rows = [["far", "before"]] * 2 + [["mic", "before"], ["mic", "after"]] + [["out", "after"]] * 2
-        axes = figure.subplot_mosaic(rows + [["erle", "path"]] * 3)
+        axes = figure.subplot_mosaic(_LAYOUT)
         for name in _SIGNALS:
             self._draw_signal(axes[name], name, end=duration_s / unit_s)
         axes["out"].sharey(axes["mic"])
