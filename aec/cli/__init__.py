@@ -1,8 +1,10 @@
 """The `aec` command. Each subcommand has a module, and imports what is slow only once it runs."""
 
-import logging
+import contextlib
 import signal
 import sys
+import threading
+from collections.abc import Iterator
 from typing import Any
 
 import click
@@ -11,7 +13,7 @@ from aec.cli.cancel import cancel
 from aec.cli.compare import compare
 from aec.cli.erle import erle
 from aec.cli.latency import latency
-from aec.cli.printing import WarningHandler, print_error
+from aec.cli.printing import print_error, reporting
 from aec.errors import InputError, RunError
 
 
@@ -19,18 +21,22 @@ class _Commands(click.Group):
     """Turns a foreseeable failure of any subcommand into one sentence and an exit status."""
 
     def invoke(self, ctx: click.Context) -> Any:
-        log, handler = logging.getLogger("aec"), WarningHandler()
-        log.addHandler(handler)
-        # Unwind on SIGTERM as on Ctrl-C, so that no temporary file is left.
-        previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         try:
-            return super().invoke(ctx)
+            with reporting(), _unwinding_on_sigterm():
+                return super().invoke(ctx)
         except (InputError, RunError) as error:
             print_error(str(error))
             ctx.exit(2 if isinstance(error, InputError) else 1)
-        finally:
-            signal.signal(signal.SIGTERM, previous)
-            log.removeHandler(handler)
+
+
+@contextlib.contextmanager
+def _unwinding_on_sigterm() -> Iterator[None]:
+    """Clean up after SIGTERM as after Ctrl-C, so that no temporary file is left."""
+    with contextlib.ExitStack() as restore:
+        if threading.current_thread() is threading.main_thread():  # no other may handle signals
+            previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+            restore.callback(signal.signal, signal.SIGTERM, previous)
+        yield
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -100,6 +100,8 @@ def _summary(result: "CancelResult") -> dict[str, str]:
     delay = "no echo found" if result.delay_ms is None else figure(result.delay_ms, "ms")
     if abs(result.drift_ppm or 0) >= _NOTABLE_DRIFT_PPM:
         delay += f" at the start, drifting by {result.drift_ppm:+.0f} ppm"
+    if result.pair.alignment.changes_far:
+        delay += "; the files were lined up"
     removed = f"{figure(erle.erle_db, 'dB')} overall, {figure(erle.steady_db, 'dB')} once settled"
     return {
         "Wrote": f"{result.out} ({mic.seconds:.1f} s at {mic.rate} Hz)",

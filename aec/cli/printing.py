@@ -2,10 +2,12 @@
 
 import contextlib
 import functools
+import io
 import json
 import logging
 import math
 import sys
+import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
@@ -16,11 +18,12 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 UNWRAPPED_COLUMNS = 10_000  # a table that goes to a file or a pipe keeps one line a row
+_UNSAFE_CATEGORIES = {"Cc", "Cs", "Zl", "Zp"}  # of Unicode: controls, undecodable bytes, line breaks
 
 
 def plain(text: object) -> str:
     """Text that is safe on a terminal: control characters and undecodable bytes are spelled out."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
+    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in _UNSAFE_CATEGORIES else c for c in str(text))
 
 
 def figure(value: float | None, unit: str = "", digits: int = 1) -> str:
@@ -63,9 +66,20 @@ def print_error(message: str) -> None:
     _print_to_stderr(f"Error: {_sentence(message)}")
 
 
-class WarningHandler(logging.Handler):
-    """Shows what the library logs."""
+@contextlib.contextmanager
+def reporting() -> Iterator[None]:
+    """Show what the library logs, and spell out what stdout's encoding lacks instead of failing on it."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    log, handler = logging.getLogger("aec"), _LogPrinter()
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
 
+
+class _LogPrinter(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         _print_to_stderr(plain(record.getMessage()))
 

@@ -37,6 +37,10 @@ class Alignment:
     drift: float = 0.0
     moves: tuple[Move, ...] = (Move(0.0, 0.0),)
 
+    @property
+    def changes_far(self) -> bool:
+        return self != Alignment()
+
     def apply(self, far: AudioFile, *, rate: int, frames: int) -> Iterator[Samples]:
         """Yield the aligned far end at `rate`: `frames` frames in all, in blocks of any length."""
         starts = [min(frames, round(move.start_s * rate)) for move in self.moves]

@@ -85,7 +85,7 @@ class _Group:
 
     @property
     def name(self) -> str:
-        return self.prefix.removesuffix("_") or "."
+        return self.prefix.removesuffix("_") or "(unnamed)"
 
     def pair(self) -> tuple[Path, Path]:
         if not self.fars:

@@ -83,6 +83,11 @@ def test_control_characters_and_old_encodings_in_names_are_spelled_out(pair):
     assert run.exit_code == 0 and "\\x1b[2J\\n.wav" in run.stdout
 
 
+def test_a_name_outside_the_terminals_encoding_is_no_failure(monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    assert b"\\u901a.wav" in subprocess.run([*COMMAND, "-o", "通.wav"], capture_output=True, check=True).stdout
+
+
 @pytest.mark.parametrize(
     ("far", "mic", "cause"),
     [
@@ -135,6 +140,13 @@ def test_bad_input_gets_one_sentence_and_changes_no_file(tmp_path, arguments, wo
     assert (run.exit_code, run.stdout) == (2, "")
     assert words in run.stderr and len(run.stderr.splitlines()) == 1
     assert contents(tmp_path) == before
+
+
+def test_a_plot_is_drawn_and_a_bad_name_for_it_stops_the_run_early(tmp_path):
+    assert cancel("--plot", "sheet.doc").exit_code == 2
+    assert not (tmp_path / "out.wav").exists()
+    assert cancel("--plot", "sheet.png").exit_code == 0
+    assert (tmp_path / "sheet.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_an_existing_output_needs_force(tmp_path):

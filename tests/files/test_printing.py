@@ -21,9 +21,10 @@ def test_a_table_reads_no_markup_and_keeps_a_row_on_one_line(capsys):
 
 @settings(derandomize=True, deadline=None)
 @given(st.text(st.characters(codec=None)))
-def test_any_text_becomes_printable(text):
-    assert plain(text).isprintable()
-    assert plain(text) == text or not text.isprintable()
+def test_any_text_becomes_one_line_without_control_codes(text):
+    shown = plain(text)
+    assert len(shown.splitlines()) <= 1 and min(shown.encode(), default=32) >= 32
+    assert shown == text or not text.isprintable()
 
 
 def test_a_missing_figure_is_a_dash_and_zero_has_no_sign():
