@@ -85,7 +85,7 @@ def _summary(result: "Erle", *, found_talk: bool) -> dict[str, str]:
             "Time to 10 dB": time_to(result.time_to_10_db_s),
             "Time to 20 dB": time_to(result.time_to_20_db_s),
             "Octave (Hz)": " ".join(f"{hz:>5}" for hz in result.octaves_db),
-            "  ERLE (dB)": " ".join(f"{value:>z5.1f}" for value in result.octaves_db.values()),
+            "Steady (dB)": " ".join(f"{value:>z5.1f}" for value in result.octaves_db.values()),
             "Counted": f"{result.counted_s:.1f} s {counted}",
         }
     if result.noise_limited:

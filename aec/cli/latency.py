@@ -115,7 +115,7 @@ def _track_summary(track: "DelayTrack") -> dict[str, str]:
         "Delay": f"{start} at the start, {end} at the end{ahead}",
         "Drift": _drift(track.drift_ppm),
         "Jumps": ", ".join(jumps) or "none",
-        "Echo": f"heard in {len(track.times_s)} s, from {track.times_s[0]:.0f} to {track.times_s[-1]:.0f} s",
+        "Readings": f"{len(track.times_s)}, from {track.times_s[0]:.1f} to {track.times_s[-1]:.1f} s",
     }
 
 

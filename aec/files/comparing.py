@@ -48,8 +48,8 @@ def compare_files(
     if folder:
         with write_errors(Path(folder)):
             Path(folder).mkdir(parents=True, exist_ok=True)
-    for out in filter(None, outs):
-        check_destination(out, inputs=(far.path, mic.path), force=force)
+    for path in filter(None, outs):
+        check_destination(path, inputs=(far.path, mic.path), force=force)
     trials: list[Trial] = []
     with contextlib.ExitStack() as files:  # no output takes its place until all are complete
         for settings, out in zip(lineup, outs, strict=True):

@@ -26,8 +26,8 @@ class EchoPath:
     tail_ms: int  # the canceller's `tail_ms` that covers it
 
 
-def describe_path(response: np.ndarray, *, played: np.ndarray, sample_rate: int) -> EchoPath:
-    peak = int(np.abs(response).argmax())
+def describe_path(response: np.ndarray, *, peak: int, played: np.ndarray, sample_rate: int) -> EchoPath:
+    """`peak` is the sample of the strongest arrival."""
     first, per_ms = max(0, peak - _LEAD_MS * sample_rate // 1000), sample_rate / 1000
     end, noise = _meets_noise(response, peak, block=round(_BLOCK_MS * per_ms))
     remaining = np.cumsum(response[first:end][::-1] ** 2 - noise)[::-1]

@@ -12,6 +12,7 @@ OCTAVES_HZ = (125, 250, 500, 1_000, 2_000, 4_000, 8_000, 16_000)
 MAX_ERLE_DB = 100.0  # what an output of digital silence reads as
 _MIN_COUNTED_S = 0.25
 _SILENT = 1e-3  # of the echo's loud level
+_ABOVE_NOISE = 4.0  # power ratio
 _CURVE_S = 0.5  # the window of ERLE over time
 _HOLD_S = 1.0  # of echo, for which a level must hold to count as reached
 _QUIET_PERCENTILE = 5  # the mic's quietest moments show the room's noise
@@ -34,7 +35,7 @@ class Erle:
     steady_db: float | None = None  # over the second half of the counted time
     time_to_10_db_s: float | None = None  # from the first echo; None if never reached
     time_to_20_db_s: float | None = None
-    octaves_db: dict[int, float] = field(default_factory=dict)  # by centre frequency; empty bands are left out
+    octaves_db: dict[int, float] = field(default_factory=dict)  # steady state, by centre frequency; empty bands are left out
     noise_limited: bool = False  # the room's noise, not echo, holds the steady-state figure down
     counted_s: float = 0.0
     voice: VoiceDamage | None = None  # only when the clean voice was given
@@ -44,9 +45,9 @@ class Erle:
 
 
 def summarise(steps: np.ndarray, *, frame_s: float) -> Erle:
-    counts = steps["counted"] > 0
     level = steps["mic_counted"].sum(axis=1) / np.maximum(1, steps["counted"])
-    counts &= level > _SILENT * loud_level(level)
+    loud, noise = loud_level(level), _noise(steps)
+    counts = level > np.clip(_ABOVE_NOISE * noise["mic"], _SILENT * loud, loud / 2)  # steady sound has no pauses
     counted_s = steps["counted"] * counts * frame_s
     if counted_s.sum() < _MIN_COUNTED_S:
         return Erle(reason="the far end's echo is never heard alone, clear of local sound and noise")
@@ -57,14 +58,14 @@ def summarise(steps: np.ndarray, *, frame_s: float) -> Erle:
     times_s = (np.arange(len(steps)) + 0.5) * step_s
     reach = round(_CURVE_S / step_s / 2)
     curve = np.where(counts, _ratio_db(moving_sum(mic, reach), moving_sum(out, reach)), np.nan)
-    octaves = zip(OCTAVES_HZ, mic_bands.sum(axis=0), out_bands.sum(axis=0), strict=True)
+    octaves = zip(OCTAVES_HZ, mic_bands[steady].sum(axis=0), out_bands[steady].sum(axis=0), strict=True)
     return Erle(
         erle_db=float(_ratio_db(mic.sum(), out.sum())),
         steady_db=float(_ratio_db(mic[steady].sum(), out[steady].sum())),
         time_to_10_db_s=_time_to(10, times_s[counts], curve[counts], step_s),
         time_to_20_db_s=_time_to(20, times_s[counts], curve[counts], step_s),
-        octaves_db={hz: float(_ratio_db(a, b)) for hz, a, b in octaves if a > _EMPTY_BAND * mic.sum()},
-        noise_limited=_is_noise_limited(steps, steady),
+        octaves_db={hz: float(_ratio_db(a, b)) for hz, a, b in octaves if a > _EMPTY_BAND * mic[steady].sum()},
+        noise_limited=_is_noise_limited(steps[steady], noise),
         counted_s=float(counted_s.sum()),
         times_s=times_s,
         curve_db=curve,
@@ -81,14 +82,19 @@ def _time_to(goal_db: float, times_s: np.ndarray, curve_db: np.ndarray, step_s: 
     return float(times_s[holds[0]] - times_s[0]) if len(holds) else None
 
 
-def _is_noise_limited(steps: np.ndarray, steady: np.ndarray) -> bool:
-    """Compare the share of noise in the output with that in the mic; a plain gain leaves them equal."""
+def _noise(steps: np.ndarray) -> dict[str, float]:
+    """A frame's energy in mic and out, in the mic's quietest moments short of digital silence."""
     sounding = steps[steps["mic"] > 0]
+    if not len(sounding):
+        return {"mic": 0.0, "out": 0.0}
     level = moving_sum(sounding["mic"], 1) / moving_sum(sounding["frames"], 1)
-    quiet, loud = sounding[level <= np.percentile(level, _QUIET_PERCENTILE)], steps[steady]
-    mic_share, out_share = (
-        np.median(quiet[name] / quiet["frames"]) / (loud[f"{name}_counted"].sum() / loud["counted"].sum() + TINY)
-        for name in ("mic", "out")
-    )
+    quiet = sounding[level <= np.percentile(level, _QUIET_PERCENTILE)]
+    return {name: float(np.median(quiet[name] / quiet["frames"])) for name in ("mic", "out")}
+
+
+def _is_noise_limited(steps: np.ndarray, noise: dict[str, float]) -> bool:
+    """Compare the share of noise in the output with that in the mic; a plain gain leaves them equal."""
+    frames = steps["counted"].sum()
+    mic_share, out_share = (noise[name] * frames / (steps[f"{name}_counted"].sum() + TINY) for name in ("mic", "out"))
     has_pauses = mic_share < 0.5
     return bool(has_pauses and decibels((1 - out_share) / (1 - mic_share)) < -_NOISE_COST_DB)

@@ -19,7 +19,7 @@ _LISTEN_S = 1.5  # after each sweep: a second of delay, and the room's decay
 _STAGGER_S = 0.05  # each pause is this much longer, so an echo that is late for its sweep cannot pass for the next's
 _AGREEMENT_S = 0.02  # most sweeps must agree this closely
 _WARM_UP_S = 0.3  # devices fade in
-_REGULARISER = 1e-2  # of the power in the sweep's weakest bin
+_REGULARISER = 0.05  # of the power in the sweep's weakest bin
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,16 +56,20 @@ def measure_round_trip(*, far: np.ndarray, mic: np.ndarray, sample_rate: int) ->
     heard = np.flatnonzero(np.isfinite(rough))
     if not len(heard) or np.sum(np.abs(rough - np.median(rough[heard])) <= _AGREEMENT_S) <= len(starts) / 2:
         return None
-    paths = np.array([_deconvolve(sweeps[index], answers[index]) for index in heard])
-    response, shifts = _average(paths, reference=np.argsort(rough[heard])[len(heard) // 2])
-    path = describe_path(response[:listen], played=sweeps[heard[0]], sample_rate=sample_rate)
-    delays_ms = (peak_position(np.abs(path.response)) + shifts) * 1000 / sample_rate
+    responses = np.array([_deconvolve(sweeps[index], answers[index]) for index in heard])
+    arrivals, reach = np.round(rough[heard] * sample_rate).astype(int), round(_AGREEMENT_S * sample_rate)
+    middle = int(np.argsort(arrivals)[len(heard) // 2])
+    shifts = _shifts(responses, arrivals, reach=reach, reference=middle)
+    response = _average(responses, shifts)[:listen]
+    first = max(0, arrivals[middle] - reach)
+    peak = first + peak_position(np.abs(response[first : arrivals[middle] + reach]))
+    delays_ms = (peak + shifts) * 1000 / sample_rate
     return RoundTrip(
         delay_ms=float(np.median(delays_ms)),
         spread_ms=float(np.ptp(delays_ms)),
         delays_ms=delays_ms,
         drift_ppm=fit_track(starts[heard] / sample_rate, delays_ms).drift_ppm,
-        path=path,
+        path=describe_path(response, peak=round(peak), played=sweeps[heard[0]], sample_rate=sample_rate),
     )
 
 
@@ -75,16 +79,20 @@ def _rough_delay_s(sweep: np.ndarray, answer: np.ndarray, sample_rate: int) -> f
 
 
 def _deconvolve(sweep: np.ndarray, answer: np.ndarray) -> np.ndarray:
-    """The echo path's spectrum. A loudspeaker's harmonics land at negative times, which the caller cuts off."""
+    """The impulse response. A loudspeaker's harmonics land at its far end, which the caller cuts off."""
     size = 1 << (len(answer) + len(sweep)).bit_length()
     played, heard = np.fft.rfft(sweep, size), np.fft.rfft(answer - answer.mean(), size)
     weakest = power(played).max() * _LOWEST_HZ / _HIGHEST_HZ  # the sweep is pink
-    return heard * played.conj() / (power(played) + _REGULARISER * weakest)
+    return np.fft.irfft(heard * played.conj() / (power(played) + _REGULARISER * weakest))
 
 
-def _average(paths: np.ndarray, *, reference: int) -> tuple[np.ndarray, np.ndarray]:
-    """The mean impulse response once all are moved onto the reference, and the samples by which each trailed it."""
-    matches = np.fft.fftshift(np.fft.irfft(paths * paths[reference].conj()), axes=1)
-    shifts = np.array([peak_position(match) for match in matches]) - matches.shape[1] // 2
-    turns = np.exp(1j * shifts[:, None] * np.linspace(0, np.pi, paths.shape[1]))
-    return np.fft.irfft((paths * turns).mean(axis=0)), shifts
+def _shifts(responses: np.ndarray, arrivals: np.ndarray, *, reach: int, reference: int) -> np.ndarray:
+    """The samples by which each response trails the reference, from their strongest stretches."""
+    cores = [np.roll(response, reach - at)[: 2 * reach] for response, at in zip(responses, arrivals, strict=True)]
+    fine = [peak_position(np.correlate(core, cores[reference], "same")) - reach for core in cores]
+    return arrivals - arrivals[reference] + np.array(fine)
+
+
+def _average(responses: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    paths = np.fft.rfft(responses)
+    return np.fft.irfft((paths * np.exp(1j * shifts[:, None] * np.linspace(0, np.pi, paths.shape[1]))).mean(axis=0))

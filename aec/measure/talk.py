@@ -29,18 +29,22 @@ _REVERB_FRAMES = 32
 _DISTORTION = 0.01  # share of the far end's power that may turn up in any other band
 _ACTIVE = 1e-3  # of the far end's loud level
 _INAUDIBLE = 1e-6  # of the mic's
+_PEAK = 3.0  # times the far end's median power, beyond which a loudspeaker may distort
 _USUAL_PERCENTILE = 30  # low enough to lie in single talk when most of the time is double talk
 _USUAL_MARGIN, _MEAN_MARGIN, _NOISE_MARGIN = 16.0, 12.0, 5.0  # power ratios by which a remainder may exceed each
 _HOPELESS_MISFIT = 0.2  # a device whose best moments leave this share of the mic is not linear at all
 _LOCAL_SHARE = 0.01, 0.1  # of the frame's power that an excess must reach: on a linear device, and on any
 _LOCAL_LEVEL = 3e-4  # and of the echo's level
 _TURN_FRAMES, _TURN_REACH = 8, 30  # this many local frames within this distance are talk; fewer are a knock
-_KNOCK_HANGOVER, _TURN_HANGOVER = 3, 20  # frames on either side: soft onsets and reverberation
-_PAUSE = 40  # a talker's pauses of up to twice this many frames are part of the turn
+_KNOCK_HANGOVER, _TURN_HANGOVER = 3, 24  # frames on either side: soft onsets and reverberation
+_PAUSE = 48  # a talker's pauses of up to twice this many frames are part of the turn
 
 
-def far_alone(*, far: np.ndarray, mic: np.ndarray) -> np.ndarray | None:
-    """For some 20 s of mono signals at `RATE`: one flag for each hop, or None if the mic holds no echo at all."""
+def far_alone(*, far: np.ndarray, far_power: np.ndarray, mic: np.ndarray) -> np.ndarray | None:
+    """For some 20 s of mono signals at `RATE`: one flag for each hop, or None if the mic holds no echo at all.
+
+    `far_power` is the square of the far end, taken before its treble was filtered away.
+    """
     frames = len(mic) // HOP
     blocks = np.array_split(np.arange(frames), max(1, round(frames / _BLOCK)))
     lags = _block_lags(far, mic, blocks) if frames > _TAPS and far.any() else None
@@ -54,7 +58,9 @@ def far_alone(*, far: np.ndarray, mic: np.ndarray) -> np.ndarray | None:
     if not echoing.any():
         return echoing
     local = _local_sound(_with_reverb_and_distortion(played), heard.sum(axis=1), remainder, noise, echoing)
-    return echoing & ~_with_hangover(local)
+    # Distortion at the peaks looks like local sound, but is just what a canceller must answer for.
+    drive = np.concatenate([_peak_power(far_power, block, lag) for block, lag in zip(blocks, lags, strict=True)])
+    return echoing & ~_with_hangover(local & (drive < _PEAK * np.median(drive[echoing])))
 
 
 def voice_absent(*, near: np.ndarray, mic: np.ndarray) -> np.ndarray:
@@ -100,6 +106,13 @@ def _band_powers(far: np.ndarray, mic: np.ndarray, block: np.ndarray, lag: int) 
     echo = (taps @ np.linalg.solve(gram + ridge, weighted @ y[..., None]))[..., 0]
     signals = x[:, behind:-_TAPS_AHEAD], y, y - echo
     return tuple(np.add.reduceat(power(signal), _BAND_EDGES[:-1] - _BAND_EDGES[0]).T for signal in signals)
+
+
+def _peak_power(far_power: np.ndarray, block: np.ndarray, lag: int) -> np.ndarray:
+    """The highest among all the samples that reach each smoothed frame."""
+    reach = _FRAME // 2 + _SMOOTHING * HOP
+    part = excerpt(far_power, block[0] * HOP - lag - reach, (block[-1] + 1) * HOP - lag + reach)
+    return sliding_window_view(part, HOP + 2 * reach)[::HOP].max(axis=1)
 
 
 def _spectrogram(signal: np.ndarray, start: int, frames: int) -> np.ndarray:

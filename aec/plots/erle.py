@@ -20,7 +20,7 @@ def plot_erle(erle: Erle) -> Figure:
     names = [f"{hz // 1000}k" if hz >= 1000 else str(hz) for hz in erle.octaves_db]
     bars = by_octave.bar(range(len(names)), list(erle.octaves_db.values()), tick_label=names, color=BLUE)
     by_octave.bar_label(bars, fmt="{:z.0f}")
-    label(by_octave, title="By octave band", x="Centre frequency (Hz)")
+    label(by_octave, title="Steady state, by octave band", x="Centre frequency (Hz)")
     return figure
 
 
@@ -49,8 +49,9 @@ def draw_erle(axes: Axes, erle: Erle, *, duration_s: float) -> None:
     for name, value, dashes in ("steady state", erle.steady_db, "--"), ("overall", erle.erle_db, ":"):
         axes.axhline(value, color=GREY, linestyle=dashes, linewidth=1.2, label=f"{name} {value:z.1f} dB")
     axes.set_xlim(0, duration_s / unit_s)
-    axes.margins(y=0.1)
-    axes.legend(loc="best", fontsize="small", ncols=2)
+    low, high = axes.get_ylim()
+    axes.set_ylim(low, high + 0.2 * (high - low))  # room for the legend
+    axes.legend(loc="upper right", fontsize="small", ncols=2, frameon=False)
 
 
 def _curve(erle: Erle, unit_s: int) -> tuple[np.ndarray, np.ndarray]:

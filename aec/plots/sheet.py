@@ -49,17 +49,18 @@ class CancelSheet:
         for name in _SIGNALS:
             self._draw_signal(axes[name], name, end=duration_s / unit_s)
         axes["out"].sharey(axes["mic"])
+        axes["out"].set_xlabel(time_label)
         loudest_db = float(decibels(np.percentile(self._spectra["mic"], 99.9)))
         for place, name, title in ("before", "mic", "Before"), ("after", "out", "After"):
             image = self._draw_spectrogram(axes[place], name, end=duration_s / unit_s, loudest_db=loudest_db)
             label(axes[place], title=title, x=time_label if name == "out" else "", y="Frequency (kHz)")
             axes[place].grid(False)
-        figure.colorbar(image, ax=[axes["before"], axes["after"]], label="Level (dB)", pad=0.02, aspect=30)
+        figure.colorbar(image, ax=[axes["before"], axes["after"]], label="Level (dBFS)", pad=0.02, aspect=30)
         draw_erle(axes["erle"], erle, duration_s=duration_s)
         first_tap = np.abs(echo_path).reshape(len(echo_path), -1).any(axis=1).argmax()
         start_ms = max(0, 1000 * int(first_tap) / self._rate - _BEFORE_PATH_MS)
         draw_response(axes["path"], echo_path, sample_rate=self._rate, start_ms=start_ms)
-        label(axes["path"], title="Learned echo path", x="Delay (ms)", y="Gain")
+        label(axes["path"], title="Learned echo path", x="Delay behind the aligned far end (ms)", y="Gain")
         return figure
 
     def _add_columns(self, *, until: int) -> None:
@@ -73,14 +74,14 @@ class CancelSheet:
                 history.forget_before(stop - half)
                 self._extremes[name].append((part[half:-half].min(), part[half:-half].max()))
                 if name in self._spectra:
-                    self._spectra[name].append(power(spectra(part, centres, self._window)).mean(axis=(0, 1)))
+                    cells = power(spectra(part, centres, self._window))
+                    self._spectra[name].append(cells.mean(axis=(0, 1)) / np.mean(self._window**2))
 
     def _draw_signal(self, axes: Axes, name: str, *, end: float) -> None:
         (title, colour), (low, high) = _SIGNALS[name], np.transpose(self._extremes[name])
         axes.fill_between(np.linspace(0, end, len(low)), low, high, color=colour, linewidth=0.5)
         axes.set_xlim(0, end)
-        axes.tick_params(labelbottom=False)
-        label(axes, title=title, y="Level (FS)")
+        label(axes, title=title, y="Amplitude (FS)")
 
     def _draw_spectrogram(self, axes: Axes, name: str, *, end: float, loudest_db: float) -> AxesImage:
         image = axes.imshow(
