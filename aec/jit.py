@@ -47,8 +47,13 @@ def specialise(function: Function, *examples: Any) -> Function:
 
     The result skips numba's type dispatch, so it must only be given arguments of just those types.
     """
-    with event.install_listener("numba:compile", _CompileNotice()):
+    with announcing_compilation():
         return cast(Any, function).compile(tuple(numba.typeof(example) for example in examples))
+
+
+def announcing_compilation() -> contextlib.AbstractContextManager[None]:
+    """A context in which the user is told, once, if anything has to be compiled."""
+    return event.install_listener("numba:compile", _CompileNotice())
 
 
 class _CompileNotice(event.Listener):

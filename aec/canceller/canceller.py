@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from aec.canceller import pipeline, samples
 from aec.canceller.dsp import Reals, reals
 from aec.canceller.framing import choose_framing
+from aec.canceller.time_domain import TimeDomainStage
 from aec.errors import InputError
 from aec.jit import specialise
 from aec.settings import MAX_MIC_CHANNELS, Settings
@@ -64,8 +65,14 @@ class EchoCanceller:
 
     def reset(self) -> None:
         """Forget everything, the mic's channel count included."""
-        self._pipelines = [pipeline.new_pipeline(self.settings, self._framing)]
+        self._set_up(mic_channels=1)
         self._started = False
+
+    def _set_up(self, mic_channels: int) -> None:
+        settings, framing = self.settings, self._framing
+        self._pipelines = [pipeline.new_pipeline(settings, framing) for _ in range(mic_channels)]
+        if settings.domain == "time":
+            self._time_stages = [TimeDomainStage(settings.algorithm, framing) for _ in range(mic_channels)]
 
     def process(self, *, mic: ArrayLike, far: ArrayLike) -> NDArray[Any]:
         """Return `mic` without the echo of `far`, `latency` samples late, in the mic's shape and type."""
@@ -80,12 +87,7 @@ class EchoCanceller:
     def _run_channel(self, channel: int, mic: Reals, far: Reals, out: Reals) -> None:
         state, position = self._pipelines[channel], 0
         while (position := self._run(state, mic, far, out, position)) != pipeline.DONE:
-            # HOOK for domain="time": one block is estimated and waits. Its inputs, pre-emphasised, are
-            # state.aligner.line.window[:, block:] (aligned far) and history.recent(state.mic, 0, block, 0).
-            # Overwrite state.model.echo, the scout's estimate, with the time-domain filter's.
-            # When state.aligner.now.moves has changed, the alignment has moved: taps_moved (a running total)
-            # says how far the taps must go toward index 0 (nothing, if the echo itself jumped).
-            pass
+            self._time_stages[channel].replace_estimate(state)
 
     def _checked(self, name: str, signal: NDArray[Any]) -> Reals:
         frames = samples.as_frames(name, signal)
@@ -105,7 +107,7 @@ class EchoCanceller:
         if channels != len(self._pipelines):
             if self._started:
                 raise InputError(f"mic has {channels} channels, but earlier blocks had {len(self._pipelines)}")
-            self._pipelines = [pipeline.new_pipeline(self.settings, self._framing) for _ in range(channels)]
+            self._set_up(channels)
         self._started = self._started or frames > 0
 
     def echo_path(self) -> Reals:

@@ -80,7 +80,7 @@ class AdaptiveFilter(ABC):
     def adapt(self, history: np.ndarray, y: np.ndarray, step: float, delta: float, channels: int = 1) -> np.ndarray:
         """The unchecked core of `process`, for a caller that keeps the past input and varies the step and δ.
 
-        `history` is the input, newest first, with its `channels` interleaved: `taps + (len(y) - 1) * channels` values.
+        `history` is the input, newest first, `channels` interleaved: `taps + (len(y) - 1) * channels` values or more.
         """
         if self._weights.dtype != y.dtype:
             self._weights, self._gains = _aligned(self._weights, y.dtype), _aligned(self._gains, y.dtype)

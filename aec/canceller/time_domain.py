@@ -1,0 +1,130 @@
+"""The linear stage of `domain="time"`: one of the papers' filters, steered by the frequency-domain one.
+
+That one keeps running as a scout: it sets the delay and the drift, and its error tells the local voice from echo.
+The papers' filter gets the same aligned signals, and its own error is the output. It is driven from Python, a block
+at a time, so that the default pipeline does not have to compile it.
+
+These filters learn fastest from a flat spectrum. The pipeline's fixed emphasis suits speech but would starve white
+noise of its bass, so it is undone here, and far and mic are tilted by as much as flattens the far end just now.
+"""
+
+from typing import Any, cast
+
+import numpy as np
+
+from aec import filters
+from aec.canceller.align.aligner import Aligner
+from aec.canceller.align.delay_line import DelayLine
+from aec.canceller.dsp import TINY, Reals, f32, reals
+from aec.canceller.framing import Framing
+from aec.canceller.history import recent
+from aec.canceller.pipeline import Pipeline
+from aec.jit import announcing_compilation, entry
+
+SMOOTHING = 0.3  # per block: 25 ms, shorter than a syllable
+PEAK_DECAY = 0.998  # per block: 1 dB a second
+DELTA_OF_PEAK = 1e-4  # δ follows the far end's level, 40 dB under its recent peak
+TOO_LOUD = 1.25  # an error 1 dB over both the mic and the scout's error is the filter's own doing
+INAUDIBLE = 1e-12  # smaller samples count as zero, or their squares would be denormal and slow
+
+_recent = cast(Any, recent).py_func  # a compiled view cannot be returned to Python
+
+
+class TimeDomainStage:
+    """Serves one mic channel. Several far channels share one filter, their samples interleaved."""
+
+    def __init__(self, algorithm: str, framing: Framing) -> None:
+        block, channels = framing.block, framing.channels
+        self._filter = _new_filter(algorithm, taps=channels * framing.partitions * block)
+        self._far = reals((framing.partitions + 1) * block, channels)  # newest first
+        # These three have the last sample of the block before in front, which the emphasis needs.
+        self._mic, self._scout_error, self._error = reals(3, 1 + block)
+        self._last_echo = f32(0)
+        self._moves = self._taps_moved = 0
+        self._far_peak = self._missed_echo = self._not_echo = 0.0
+        with announcing_compilation():
+            _continue_plain(self._error, reals(block), f32(0))
+            self._filter.adapt(self._far.ravel(), reals(0), 0.0, 1.0, channels)
+
+    def replace_estimate(self, pipeline: Pipeline) -> None:
+        """Put this filter's estimate of the waiting block's echo in the place of the scout's."""
+        estimate, emphasis = pipeline.model.echo, pipeline.mic.emphasis
+        mic = _recent(pipeline.mic, 0, len(estimate), 0)
+        self._take_far(pipeline.aligner, emphasis)
+        _continue_plain(self._mic, mic, emphasis)
+        _continue_plain(self._scout_error, mic - estimate, emphasis)
+        self._adapt(greatest_tilt=emphasis)
+        echo = (self._mic - self._error) * f32(self._harmless_share())
+        echo[0], self._last_echo = self._last_echo, echo[-1]
+        estimate[:] = _tilted(echo, emphasis)
+
+    def _take_far(self, aligner: Aligner, emphasis: np.float32) -> None:
+        moves, taps_moved, window = aligner.now["moves"], aligner.now["taps_moved"], aligner.line.window
+        if moves == self._moves:
+            new = window[:, window.shape[1] // 2 :]
+        else:
+            new = _delayed_past(aligner.line)
+            self._filter.shift((taps_moved - self._taps_moved) * len(new))
+            self._moves, self._taps_moved = moves, taps_moved
+        count = new.shape[1]
+        for far, samples in zip(self._far.T, new, strict=True):
+            plain = np.full(1 + count, far[0])
+            _continue_plain(plain, samples, emphasis)
+            far[count:] = far[:-count]
+            far[:count] = plain[:0:-1]
+
+    def _adapt(self, greatest_tilt: np.float32) -> None:
+        newer, older = self._far[:-1].ravel(), self._far[1:].ravel()
+        tilt = np.clip(newer @ older / (older @ older + TINY), 0, greatest_tilt)
+        far, scout_error = newer - tilt * older, _tilted(self._scout_error, tilt)
+        self._far_peak = max(PEAK_DECAY * self._far_peak, _energy(far) / len(far))
+        delta = DELTA_OF_PEAK * self._far_peak + float(TINY)
+        error = self._filter.adapt(far, _tilted(self._mic, tilt), self._step(scout_error), delta, self._far.shape[1])
+        self._missed_echo += SMOOTHING * (_energy(error - scout_error) - self._missed_echo)
+        _continue_plain(self._error, error, tilt)
+
+    def _step(self, scout_error: Reals) -> float:
+        """The filter's step, times the share of its error that is echo: that share is near zero in double talk."""
+        not_echo = _energy(scout_error)
+        self._not_echo = max(not_echo, self._not_echo + SMOOTHING * (not_echo - self._not_echo))  # rises at once
+        return self._filter.step * self._missed_echo / (self._missed_echo + self._not_echo + float(TINY))
+
+    def _harmless_share(self) -> float:
+        """How much of the filter's estimate to subtract: all, unless that is too loud, and then what leaves least."""
+        if _energy(self._error) <= TOO_LOUD * max(_energy(self._mic), _energy(self._scout_error)) + TINY:
+            return 1.0
+        echo = self._mic - self._error
+        return max(0.0, float(self._mic @ echo) / _energy(echo))
+
+
+def _new_filter(algorithm: str, taps: int) -> filters.AdaptiveFilter:
+    if algorithm == "eg":
+        return filters.EG(taps)
+    if algorithm == "pnlms++":
+        return filters.PNLMSPlusPlus(taps)
+    return filters.PNLMSPlusPlus(taps, rules=[algorithm])
+
+
+def _delayed_past(line: DelayLine) -> np.ndarray:
+    """All the far end that the line holds, at its new delay: (channels, samples), oldest first."""
+    windows = np.fft.irfft(np.roll(line.spectra, -line.now["newest"], axis=1))[:, ::-1]
+    older, newer = np.split(windows, 2, axis=2)
+    return np.concatenate([older[:, :1], newer], axis=1).reshape(len(windows), -1)
+
+
+def _tilted(plain: Reals, tilt: np.float32) -> Reals:
+    """Emphasise a block that has the sample before it in front."""
+    return plain[1:] - tilt * plain[:-1]
+
+
+@entry
+def _continue_plain(plain: Reals, tilted: Reals, tilt: np.float32) -> None:
+    """The inverse of `_tilted`: refill `plain` with the block that follows the one it holds."""
+    plain[0] = plain[-1]
+    for i in range(len(tilted)):
+        sample = tilted[i] + tilt * plain[i]
+        plain[i + 1] = sample if abs(sample) > INAUDIBLE else 0
+
+
+def _energy(signal: Reals) -> float:
+    return float(signal @ signal)
