@@ -76,7 +76,8 @@ class ErleMeter:
         elif not self._sounds["out"]:
             erle = Erle(reason="the output is silent throughout")
         else:
-            erle = summarise(self._steps[: -(-self._judged // self._step)], frame_s=_FRAME_S)
+            steps = self._steps[: -(-self._judged // self._step)]
+            erle = summarise(steps, frame_s=_FRAME_S, noise_counted="far" not in self._sounds)
         return dataclasses.replace(erle, voice=self._voice.finish())
 
     def _transform(self, *, at_least: int) -> None:

@@ -44,10 +44,13 @@ class Erle:
     curve_db: np.ndarray = field(default_factory=lambda: np.zeros(0))  # NaN wherever nothing counts
 
 
-def summarise(steps: np.ndarray, *, frame_s: float) -> Erle:
+def summarise(steps: np.ndarray, *, frame_s: float, noise_counted: bool) -> Erle:
+    """`noise_counted` says that no far end was there to tell the echo's frames from the room's noise."""
     level = steps["mic_counted"].sum(axis=1) / np.maximum(1, steps["counted"])
     loud, noise = loud_level(level), _noise(steps)
-    counts = level > np.clip(_ABOVE_NOISE * noise["mic"], _SILENT * loud, loud / 2)  # steady sound has no pauses
+    counts = level > _SILENT * loud
+    if noise_counted:
+        counts &= level > min(_ABOVE_NOISE * noise["mic"], loud / 2)  # a steady test signal is its own floor
     counted_s = steps["counted"] * counts * frame_s
     if counted_s.sum() < _MIN_COUNTED_S:
         return Erle(reason="the far end's echo is never heard alone, clear of local sound and noise")
