@@ -115,27 +115,20 @@ class EchoCanceller:
 
         Index 0 is no delay. It is all zeros until an echo has been heard.
         """
-        delay, response = self._learned_response()
+        state, framing = self._pipelines[0], self._framing
+        response = np.fft.irfft(state.model.steady.weights)[:, : framing.block].reshape(framing.channels, -1)
+        delay = round(state.aligner.line.now["delay"]) - framing.lookahead
         path = np.pad(response, ((0, 0), (max(delay, 0), 0)))[:, max(-delay, 0) :].T
         return path[:, 0] if path.shape[1] == 1 else path
-
-    def _learned_response(self) -> tuple[int, Reals]:
-        """The delay of the first tap, and the taps of each far channel."""
-        state, framing = self._pipelines[0], self._framing
-        partitions = np.fft.irfft(state.model.steady.weights)[:, : framing.block]
-        return round(state.aligner.line.now["delay"]) - framing.lookahead, partitions.reshape(framing.channels, -1)
 
     @property
     def stats(self) -> Stats:
         state = self._pipelines[0]
         meter, alignment = state.meter, state.aligner.now
-        delay_ms = None
-        if alignment["found"]:
-            delay, response = self._learned_response()
-            delay_ms = 1000 * max(0, delay + int(np.abs(response).max(axis=0).argmax())) / self._framing.rate
+        delay = max(0.0, float(alignment["lag"]) - self._framing.lookahead)
         measured = min(meter["erle_mic"], meter["erle_out"]) > 0
         return Stats(
-            delay_ms=delay_ms,
+            delay_ms=1000 * delay / self._framing.rate if alignment["found"] else None,
             drift_ppm=1e6 * float(state.aligner.clock["drift"]),
             recent_erle_db=10 * math.log10(meter["erle_mic"] / meter["erle_out"]) if measured else None,
             locked=bool(alignment["found"] and not alignment["misfit_blocks"]),

@@ -103,3 +103,9 @@ def copy(source: NDArray[Any], target: NDArray[Any]) -> None:
 def clear(values: NDArray[Any]) -> None:
     for i in range(len(values)):
         values[i] = 0
+
+
+@kernel
+def copy_rows(source: NDArray[Any], target: NDArray[Any]) -> None:
+    for row in range(len(target)):
+        copy(source[row], target[row])

@@ -7,10 +7,11 @@ the kernels, which are counted in blocks, mean the same everywhere.
 import math
 from typing import NamedTuple
 
-from aec.settings import Settings
+from aec.settings import MAX_DELAY_MS, Settings
 
 BLOCK_S = 0.008
 LOOKAHEAD_S = 0.002  # the mic waits this long, so that an echo with no delay at all is still causal
+LONGEST_DELAY_S = 1.15 * MAX_DELAY_MS / 1000  # a little past the promise
 MIN_PARTITIONS = 6  # the room that alignment needs around the direct sound
 
 
@@ -24,6 +25,11 @@ class Framing(NamedTuple):
     @property
     def bins(self) -> int:
         return self.block + 1
+
+    @property
+    def lags(self) -> int:
+        """The longest delay, in blocks."""
+        return math.ceil(LONGEST_DELAY_S * self.rate / self.block)
 
 
 def choose_framing(settings: Settings) -> Framing:

@@ -3,13 +3,12 @@
 from typing import NamedTuple
 
 from aec.canceller.align import jumps
-from aec.canceller.align.aligner import Aligner, direct_tap, far_blocks_needed, follow, new_aligner
+from aec.canceller.align.aligner import Aligner, follow, new_aligner
 from aec.canceller.align.delay_line import advance
 from aec.canceller.dsp import Reals, Scalars, copy, dot, f32, reals, scalars
 from aec.canceller.float_mode import flush_denormals, restore_float_mode
 from aec.canceller.framing import Framing
 from aec.canceller.history import History, append, new_history, recent
-from aec.canceller.linear.kalman import to_response
 from aec.canceller.linear.model import Model, estimate, new_model
 from aec.canceller.linear.shares import RULES
 from aec.canceller.meter import measure, new_meter
@@ -39,7 +38,7 @@ def new_pipeline(settings: Settings, framing: Framing) -> Pipeline:
         mic_block=reals(1, block + framing.lookahead),
         out_block=reals(block),
         echo=reals(block),
-        far=new_history(framing.rate, framing.channels, block, far_blocks_needed(framing)),
+        far=new_history(framing.rate, framing.channels, block, framing.lags + framing.partitions + jumps.SPAN + 2),
         mic=new_history(framing.rate, 1, block, jumps.WINDOW),
         aligner=new_aligner(framing),
         model=new_model(framing, 0 if in_time else RULES.index(settings.algorithm)),
@@ -103,6 +102,6 @@ def _finish_block(pipeline: Pipeline) -> None:
     for i in range(len(echo)):
         previous = echo[i] = pipeline.model.echo[i] + pipeline.mic.emphasis * previous
         out[i] = mic[i] - previous
-    measure(pipeline.meter, mic[: len(out)], echo, out, pipeline.model.now.far_active)
+    measure(pipeline.meter, mic[: len(out)], echo, out, pipeline.model.levels.now.far_active)
     follow(pipeline.aligner, pipeline.model, pipeline.far, pipeline.mic)
     copy(mic[len(out) :], mic[: len(mic) - len(out)])

@@ -4,23 +4,25 @@ import math
 from typing import NamedTuple
 
 from aec.canceller.align import jumps
-from aec.canceller.align.clock import new_clock, track
-from aec.canceller.align.delay_line import REACH, DelayLine, new_delay_line, nudge, reachable, refill
+from aec.canceller.align.clock import doubt_timing, new_clock, track
+from aec.canceller.align.delay_line import DelayLine, new_delay_line, nudge, reachable, refill
 from aec.canceller.align.finder import Finder, is_sure, listen, new_finder
-from aec.canceller.dsp import Reals, Scalars, Spectra, loudest, reals, scalars, spectra
+from aec.canceller.dsp import TINY, Reals, Scalars, Spectra, copy_rows, loudest, reals, scalars, spectra
 from aec.canceller.framing import Framing
 from aec.canceller.history import History
-from aec.canceller.linear.kalman import copy_rows, from_response, to_response
-from aec.canceller.linear.model import Model
+from aec.canceller.linear.model import Model, expect_echo
+from aec.canceller.linear.taps import from_taps, shift_rows, to_taps
 from aec.jit import kernel
 
-LONGEST_DELAY_S = 1.15  # a little past the promised second
 HEADROOM_BLOCKS = 2  # of filter before the direct sound
-REVIEW_BLOCKS = 8
+REVIEW_BLOCKS = 4
+SEARCH_EVERY_BLOCKS = 8
+SEARCH_BLOCKS = 125  # for a second, a small jump is sought without the finder's help
 KEEP_BLOCKS = 32  # how often a filter that works is kept
 WORKING = 0.5  # a filter works if it leaves less than this share of the mic's energy
-HARMFUL = 1.15  # and has stopped fitting if it leaves more than this
-SEARCH_BLOCKS = 190  # a small jump is sought for 1.5 s without the finder's help
+HARMFUL = 1.15  # and has stopped fitting if it leaves more than this,
+SLIPPING = 0.3  # or more than this while the nimble filter does better: that is not double talk
+CLEARLY_BETTER = 0.7
 ONSET_SHARE = 0.3  # the echo starts at the first partition with this much of the largest norm
 
 
@@ -29,40 +31,35 @@ class Aligner(NamedTuple):
     finder: Finder
     search: jumps.Search
     kept: Spectra  # the last weights that worked
-    response: Reals  # scratch, (channels, taps)
+    taps: Reals  # scratch, (channels, partitions · block)
     clock: Scalars
     now: Scalars
 
 
 def new_aligner(framing: Framing) -> Aligner:
-    lags = math.ceil(LONGEST_DELAY_S * framing.rate / framing.block)
     return Aligner(
-        line=new_delay_line(framing, lags * framing.block),
-        finder=new_finder(framing, lags),
+        line=new_delay_line(framing),
+        finder=new_finder(framing),
         search=jumps.new_search(framing),
         kept=spectra(framing.channels * framing.partitions, framing.bins),
-        response=reals(framing.channels, framing.partitions * framing.block),
+        taps=reals(framing.channels, framing.partitions * framing.block),
         clock=new_clock(),
         now=scalars(
             blocks=0,
+            found=False,
+            lag=0.0,  # of the echo's strongest arrival, in samples, once found
             mic_sum=0.0,
             error_sum=0.0,
             working=False,
-            found=False,
             has_kept=False,
             kept_delay=0.0,
+            kept_lag=0.0,
             misfit_blocks=0,  # since the kept filter stopped fitting; zero while it fits
-            proposal=-1,
+            proposal=-1,  # the delay that the last search found
             moves=0,
-            taps_moved=0,  # in all, by which the filters' taps were moved toward their start
+            taps_moved=0,  # the running total by which the filters' taps were moved toward their start
         ),
     )
-
-
-def far_blocks_needed(framing: Framing) -> int:
-    """How much history the aligner reads."""
-    longest = math.ceil(LONGEST_DELAY_S * framing.rate / framing.block)
-    return longest + framing.partitions + jumps.SPAN + 2
 
 
 @kernel
@@ -70,97 +67,81 @@ def follow(aligner: Aligner, model: Model, far: History, mic: History) -> None:
     """Learn from the block that `model` has just seen, and set the delay for the next."""
     now, block = aligner.now, len(model.echo)
     listen(aligner.finder, far, model.mic)
-    if now.found and now.misfit_blocks == 0:
+    drift = block * aligner.clock.drift
+    if now.found and not 0 < now.misfit_blocks < KEEP_BLOCKS:
         nudge(aligner.line, block * track(aligner.clock, model.mic, model.steady.error, model.steady.error_power))
     else:
-        nudge(aligner.line, block * aligner.clock.drift)
-    now.kept_delay += block * aligner.clock.drift
+        nudge(aligner.line, drift)
+    now.lag = aligner.finder.now.lag if is_sure(aligner.finder) else now.lag + drift
     now.blocks += 1
-    _assess(aligner, model)
-    if now.blocks % REVIEW_BLOCKS == 0:
-        moved = _recover(aligner, model, far, mic) or _recentre(aligner, model)
-        if moved:
-            now.moves += 1
-            refill(aligner.line, far)
+    if _assess(now, model.now, model.steady.now.error_energy):
+        copy_rows(model.steady.weights, aligner.kept)
+        now.has_kept, now.kept_delay, now.kept_lag, now.misfit_blocks = True, aligner.line.now.delay, now.lag, 0
+    if now.blocks % REVIEW_BLOCKS == 0 and (_recover(aligner, model, far, mic) or _recentre(aligner, model)):
+        now.moves += 1
+        refill(aligner.line, far)
 
 
 @kernel
-def _assess(aligner: Aligner, model: Model) -> None:
-    """Keep the steady filter while it works, and notice when it does harm."""
-    now = aligner.now
-    if now.misfit_blocks or (now.has_kept and model.now.steady > HARMFUL * model.now.mic):
+def _assess(now: Scalars, model: Scalars, error_energy: float) -> bool:
+    """Notice when the steady filter stops fitting, and say whether it is worth keeping now."""
+    if now.misfit_blocks or (now.has_kept and model.steady > (SLIPPING if model.overtaken else HARMFUL) * model.mic):
         now.misfit_blocks += 1
-    now.mic_sum += model.now.mic_energy
-    now.error_sum += model.steady.now.error_energy
-    if now.blocks % KEEP_BLOCKS == 0:
-        was_working, now.working = now.working, now.error_sum < WORKING * now.mic_sum
-        now.mic_sum = now.error_sum = 0.0
-        if now.working and was_working:
-            copy_rows(model.steady.weights, aligner.kept)
-            now.has_kept, now.kept_delay, now.misfit_blocks = True, aligner.line.now.delay, 0
-            now.found = True
+    now.mic_sum += model.mic_energy
+    now.error_sum += error_energy
+    if now.blocks % KEEP_BLOCKS:
+        return False
+    was_working, now.working = now.working, now.error_sum < WORKING * now.mic_sum
+    now.mic_sum = now.error_sum = 0.0
+    return now.found and now.working and was_working and not 0 < now.misfit_blocks < 2 * KEEP_BLOCKS
 
 
 @kernel
 def _recover(aligner: Aligner, model: Model, far: History, mic: History) -> bool:
     """Bring the kept filter back if it fits at some delay, twice running."""
-    now, line, search, sure = aligner.now, aligner.line, aligner.search, is_sure(aligner.finder)
-    if now.misfit_blocks == 0 or not (sure or now.misfit_blocks < SEARCH_BLOCKS):
+    now, line, found = aligner.now, aligner.line, aligner.search.now
+    due = now.misfit_blocks > 0 and now.blocks % SEARCH_EVERY_BLOCKS == 0
+    if not (due and (now.misfit_blocks < SEARCH_BLOCKS or is_sure(aligner.finder))):
         return False
-    to_response(aligner.kept, model.window, aligner.response)
-    guess = aligner.finder.now.lag - direct_tap(aligner.response) if sure else int(now.kept_delay)
-    jumps.locate(search, aligner.response, far, mic, guess)
-    fits = search.now.leftover < min(WORKING, 0.7 * model.now.steady / (model.now.mic + 1e-20))
-    confirmed = fits and abs(search.now.delay - now.proposal) <= 1
-    now.proposal = search.now.delay if fits else -1
-    if not confirmed:
-        return False
-    line.now.delay = math.floor(line.now.delay) + 0.0
-    wanted = search.now.delay - int(line.now.delay)
-    step = reachable(line, wanted)
-    line.now.delay += step
-    from_response(aligner.response, step - wanted, model.window, model.steady.weights)
-    copy_rows(model.steady.weights, model.nimble.weights)
-    model.now.steady = model.now.nimble = search.now.leftover * model.now.mic
-    aligner.clock.timing_variance += (0.5 / len(model.echo)) ** 2
-    now.misfit_blocks, now.proposal = 0, -1
-    return True
+    to_taps(aligner.kept, model.window, aligner.taps)
+    jumps.locate(aligner.search, aligner.taps, far, mic, int(now.kept_delay + now.lag - now.kept_lag))
+    fits = found.leftover < min(WORKING, CLEARLY_BETTER * model.now.steady / (model.now.mic + TINY))
+    confirmed = fits and abs(found.delay - now.proposal) <= 1
+    now.proposal = found.delay if fits and not confirmed else -1
+    if confirmed:
+        line.now.delay = math.floor(line.now.delay)
+        line.now.delay += reachable(line, found.delay - int(line.now.delay))
+        from_taps(aligner.taps, int(line.now.delay) - found.delay, model.window, model.steady.weights)
+        copy_rows(model.steady.weights, model.nimble.weights)
+        model.now.steady = model.now.nimble = found.leftover * model.now.mic
+        doubt_timing(aligner.clock, 0.5 / len(model.echo))
+        now.misfit_blocks = 0
+    return confirmed
 
 
 @kernel
 def _recentre(aligner: Aligner, model: Model) -> bool:
     """Move the delay line so that the echo starts just inside the filter, which keeps what it has learned."""
     now, line, block = aligner.now, aligner.line, len(model.echo)
-    first = False
-    if now.working:
-        onset = _onset(model.steady.norms, model.steady.now.partitions)
-    elif is_sure(aligner.finder):
-        onset = int(aligner.finder.now.lag - line.now.delay) // block
-        first = not now.found
-        now.found = True
-    else:
+    learned = now.working and now.found
+    if not (learned or is_sure(aligner.finder)):
         return False
+    onset = _onset(model.norms, model.now.partitions) if learned else int(now.lag - line.now.delay) // block
     step = 0 if 1 <= onset <= HEADROOM_BLOCKS + 2 else reachable(line, (onset - HEADROOM_BLOCKS) * block)
-    if first or (step and not now.working):
-        model.now.prior_blocks = 1
-    if step == 0:
-        return False
-    line.now.delay += step
-    now.taps_moved += step
-    for filter in (model.steady, model.nimble):
-        to_response(filter.weights, model.window, aligner.response)
-        from_response(aligner.response, step, model.window, filter.weights)
-        _shift_rows(filter.uncertainty, filter.now.partitions, round(step / block))
-    return True
-
-
-@kernel
-def _shift_rows(rows: Reals, partitions: int, by: int) -> None:
-    for row in range(len(rows)):
-        target = row if by > 0 else len(rows) - 1 - row
-        if 0 <= target % partitions + by < partitions:
-            for k in range(rows.shape[1]):
-                rows[target, k] = rows[target + by, k]
+    if abs(step) < block // 2:  # the line is at its limit
+        step = 0
+    if not learned and (step or not now.found):
+        expect_echo(model, onset - round(step / block))
+    now.found = True
+    if step:
+        line.now.delay += step
+        now.taps_moved += step
+        for filter in (model.steady, model.nimble):
+            to_taps(filter.weights, model.window, aligner.taps)
+            from_taps(aligner.taps, step, model.window, filter.weights)
+            shift_rows(filter.uncertainty, model.now.partitions, round(step / block))
+        now.working = False  # until the norms have been measured again
+    return step != 0
 
 
 @kernel
@@ -170,14 +151,3 @@ def _onset(norms: Reals, partitions: int) -> int:
         if norms[row] >= threshold:
             onset = min(onset, row % partitions)
     return onset
-
-
-@kernel
-def direct_tap(response: Reals) -> int:
-    """The strongest tap of any channel."""
-    best, peak = 0, 0.0
-    for channel in range(len(response)):
-        tap = loudest(response[channel])
-        if abs(response[channel, tap]) > peak:
-            best, peak = tap, abs(response[channel, tap])
-    return best

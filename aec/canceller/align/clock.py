@@ -13,8 +13,9 @@ from aec.jit import kernel
 # Time is counted in blocks, so that the loop is the same at every sample rate.
 MAX_DRIFT = 1000e-6
 FIRST_DRIFT_VARIANCE = (150e-6) ** 2
-DRIFT_WANDER = (0.05e-6) ** 2  # variance gained per block: crystals drift with temperature, slowly
-TIMING_WANDER = (3e-5) ** 2  # the same for the timing: jitter, and a laptop that shifts a little
+DRIFT_WANDER = (0.3e-6) ** 2  # variance gained per block: crystals drift with temperature, slowly
+TIMING_WANDER = (1e-4) ** 2  # the same for the timing: jitter, and a laptop that shifts a little
+FIT_BINS = 96  # up to 6 kHz; higher, a small lateness already turns the phase too far
 FIT_DOUBT = 8.0  # neighbouring bins and blocks are not independent, as the fit assumes
 BEST_FIT_VARIANCE = (2e-4) ** 2
 
@@ -42,10 +43,16 @@ def track(clock: Scalars, mic: Spectra, error: Spectra, error_power: Reals) -> f
 
 
 @kernel
+def doubt_timing(clock: Scalars, blocks: float) -> None:
+    """The timing may now be off by about this much, through no fault of the drift."""
+    clock.timing_variance += blocks**2
+
+
+@kernel
 def _fit_lateness(mic: Spectra, error: Spectra, error_power: Reals) -> tuple[float, float]:
     """τ = -Σ ω Im(E Y*) / Ψ over Σ ω² |Y|² / Ψ; the denominator is the fit's information."""
     slope = information = f32(0)
-    for k in range(min(len(mic), 96)):
+    for k in range(min(len(mic), FIT_BINS)):
         omega, echo = f32(math.pi) * f32(k), mic[k] - error[k]
         weight = omega / (error_power[k] + TINY)
         slope -= weight * (error[k] * echo.conjugate()).imag

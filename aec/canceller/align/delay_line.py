@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from aec.canceller.dsp import Reals, Scalars, Spectra, clamp, copy, f32, fft, power, reals, scalars, spectra
 from aec.canceller.framing import Framing
@@ -24,39 +25,41 @@ _INTERPOLATORS = _interpolators()
 
 class DelayLine(NamedTuple):
     window: Reals  # (channels, 2 · block): the last two delayed blocks
-    spectra: Spectra  # (channels, partitions, bins): a ring of the windows' spectra
+    spectra: Spectra  # (channels · partitions, bins): of the last windows
     powers: Reals  # their squared magnitudes
+    order: NDArray[np.intp]  # the row of `spectra` that each partition of a filter meets
     now: Scalars
 
 
-def new_delay_line(framing: Framing, longest: int) -> DelayLine:
-    shape = framing.channels, framing.partitions, framing.bins
-    now = scalars(delay=float((REACH + framing.lookahead) // 2), longest=longest, newest=0)
-    return DelayLine(reals(framing.channels, 2 * framing.block), spectra(*shape), reals(*shape), now)
-
-
-@kernel
-def slot(line: DelayLine, partition: int) -> int:
-    """Where in the ring the spectrum is that is `partition` blocks old."""
-    index = line.now.newest + partition
-    return index if index < line.spectra.shape[1] else index - line.spectra.shape[1]
+def new_delay_line(framing: Framing) -> DelayLine:
+    shape = framing.channels * framing.partitions, framing.bins
+    now = scalars(delay=float((REACH + framing.lookahead) // 2), longest=framing.lags * framing.block)
+    return DelayLine(reals(framing.channels, 2 * framing.block), spectra(*shape), reals(*shape), np.arange(shape[0]), now)
 
 
 @kernel
 def advance(line: DelayLine, far: History, age: int) -> None:
     """Take in the delayed block that ended `age` samples ago."""
-    block = line.window.shape[1] // 2
-    line.now.newest = slot(line, line.spectra.shape[1] - 1)
+    block, partitions = line.window.shape[1] // 2, len(line.order) // len(line.window)
     whole, phase = divmod(int(line.now.delay * PHASES + 0.5), PHASES)
     for channel in range(len(line.window)):
-        window, spectrum = line.window[channel], line.spectra[channel, line.now.newest]
+        row = _recycle_oldest(line.order[channel * partitions : (channel + 1) * partitions])
+        window, spectrum, powers = line.window[channel], line.spectra[row], line.powers[row]
         copy(window[block:], window[:block])
         source = recent(far, channel, block + 2 * REACH, age + whole - REACH)
         _interpolate(source, _INTERPOLATORS[phase], window[block:])
         fft(window, spectrum)
-        powers = line.powers[channel, line.now.newest]
         for k in range(len(powers)):
             powers[k] = power(spectrum[k])
+
+
+@kernel
+def _recycle_oldest(order: NDArray[np.intp]) -> int:
+    oldest = order[-1]
+    for partition in range(len(order) - 1, 0, -1):
+        order[partition] = order[partition - 1]
+    order[0] = oldest
+    return oldest
 
 
 @kernel
@@ -84,5 +87,5 @@ def reachable(line: DelayLine, samples: int) -> int:
 @kernel
 def refill(line: DelayLine, far: History) -> None:
     """Make the past blocks look as if the delay had always been what it is now."""
-    for blocks_ago in range(line.spectra.shape[1], -1, -1):
+    for blocks_ago in range(len(line.order) // len(line.window), -1, -1):
         advance(line, far, blocks_ago * (line.window.shape[1] // 2))

@@ -33,9 +33,10 @@ MEMORY = f32(0.988)  # per block: 0.7 s, short enough for 500 ppm of drift not t
 LEVEL_SMOOTHING = f32(0.02)
 QUIET_SHARE = f32(0.1)  # bins further under their usual power than this count for less
 POLL_BLOCKS = 4
-OVER_CHANCE = 2.2  # the winning lag's score, where unrelated signals score 1
+SURE_POLLS = 3  # running, that name the same lag
+OVER_CHANCE = 2.1  # the winning lag's score, where unrelated signals score 1
 OVER_RIVAL = 1.3  # and its lead over every lag outside its own neighbourhood
-SHARPNESS = 12.0  # an echo's correlation peaks this far over its mean power; a tone's does not
+SHARPNESS = 11.0  # an echo's correlation peaks this far over its mean power; a tone's does not
 
 
 class Finder(NamedTuple):
@@ -51,7 +52,8 @@ class Finder(NamedTuple):
     now: Scalars
 
 
-def new_finder(framing: Framing, lags: int) -> Finder:
+def new_finder(framing: Framing) -> Finder:
+    lags = framing.lags
     return Finder(
         far=spectra(framing.channels, lags, BINS),
         far_energy=reals(lags),
@@ -85,7 +87,7 @@ def listen(finder: Finder, far: History, mic: Spectra) -> None:
 
 @kernel
 def is_sure(finder: Finder) -> bool:
-    return finder.now.streak >= 3
+    return finder.now.streak >= SURE_POLLS
 
 
 @kernel

@@ -1,0 +1,54 @@
+"""Picks the echo estimate that leaves, bin by bin.
+
+It is the steady filter's, unless the nimble filter's, or none at all, makes the mic clearly quieter.
+So the output is not louder than the mic, even while both filters are wrong.
+"""
+
+from typing import NamedTuple
+
+from aec.canceller.dsp import TINY, Reals, Spectra, clamp, copy, f32, ifft, power, reals, scaled, spectra
+from aec.canceller.framing import Framing
+from aec.jit import kernel
+
+SMOOTHING = f32(0.35)  # per block
+MARGIN = f32(0.1)  # a rival must be this much quieter to count, or chance would chip at the local voice
+SLOPE = f32(4)  # and has taken over when it is a quarter quieter still
+
+
+class Blend(NamedTuple):
+    left: Reals  # (3, bins): the recent power left by the steady filter, the nimble one, and no filter
+    spectrum: Spectra
+
+
+def new_blend(framing: Framing) -> Blend:
+    return Blend(reals(3, framing.bins), spectra(framing.bins))
+
+
+@kernel
+def choose(blend: Blend, steady: Spectra, nimble: Spectra, mic: Spectra, window: Reals, echo: Reals) -> None:
+    """From the two filters' errors and the mic, write one block of `echo`. `window` is scratch."""
+    by_steady, by_nimble, by_none = blend.left[0], blend.left[1], blend.left[2]
+    _follow_power(steady, window, by_steady)
+    _follow_power(nimble, window, by_nimble)
+    _follow_power(mic, window, by_none)
+    for k in range(len(mic)):
+        error = steady[k] + scaled(nimble[k] - steady[k], _lead(by_nimble[k], by_steady[k]))
+        blend.spectrum[k] = scaled(mic[k] - error, f32(1) - _lead(by_none[k], min(by_steady[k], by_nimble[k])))
+    ifft(blend.spectrum, window)
+    copy(window[len(echo) :], echo)
+
+
+@kernel
+def _lead(rival: float, holder: float) -> float:
+    return clamp(SLOPE * (f32(1) - MARGIN - rival / (holder + TINY)), f32(0), f32(1))
+
+
+@kernel
+def _follow_power(spectrum: Spectra, padded: Reals, level: Reals) -> None:
+    """Smooth the spectrum's power over time, and over five neighbouring bins."""
+    bins = len(spectrum)
+    padded[0] = padded[1] = padded[bins + 2] = padded[bins + 3] = 0
+    for k in range(bins):
+        padded[k + 2] = power(spectrum[k])
+    for k in range(bins):
+        level[k] += SMOOTHING * (padded[k] + padded[k + 1] + padded[k + 2] + padded[k + 3] + padded[k + 4] - level[k])

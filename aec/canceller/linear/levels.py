@@ -1,0 +1,65 @@
+"""The signals' levels, from which the filters' uncertainty takes its scale. So no level needs tuning."""
+
+from typing import NamedTuple
+
+from aec.canceller.align.delay_line import DelayLine
+from aec.canceller.dsp import TINY, Reals, Scalars, Spectra, f32, mean, power, reals, scalars
+from aec.canceller.framing import Framing
+from aec.jit import kernel
+
+SMOOTHING = f32(0.02)  # per block: 0.4 s of far-end sound
+PEAK_DECAY = 0.998  # 1 dB a second
+ACTIVE_SHARE = 1e-3  # the far end plays when it is within 30 dB of its peak
+TRUST_KNEE = f32(0.3)  # a bin with this share of the mean far-end power is half trusted
+CEILING = 4.0  # no weight's power is likely to exceed the mic's peak over the far end's by more
+
+
+class Levels(NamedTuple):
+    far: Reals  # each bin's usual power while the far end plays
+    error: Reals
+    trust: Reals  # 0 to 1: weights in bins that the far end hardly reaches are mostly noise
+    now: Scalars
+
+
+def new_levels(framing: Framing) -> Levels:
+    now = scalars(far_peak=0.0, mic_peak=0.0, far_active=False)
+    return Levels(reals(framing.bins), reals(framing.bins), reals(framing.bins), now)
+
+
+@kernel
+def track_levels(levels: Levels, line: DelayLine, mic: Spectra, error: Spectra, mic_energy: float) -> None:
+    now, partitions = levels.now, len(line.order) // len(line.window)
+    far_power = 0.0
+    for channel in range(len(line.window)):
+        far_power += mean(line.powers[line.order[channel * partitions]])
+    now.far_active = far_power > ACTIVE_SHARE * now.far_peak + TINY
+    now.mic_peak = max(now.mic_peak * PEAK_DECAY, mic_energy)
+    if not now.far_active:
+        return
+    now.far_peak = max(now.far_peak * PEAK_DECAY, far_power)
+    for k in range(len(mic)):
+        levels.far[k] *= f32(1) - SMOOTHING
+        levels.error[k] += SMOOTHING * (min(power(error[k]), power(mic[k])) - levels.error[k])
+    for channel in range(len(line.window)):
+        newest = line.powers[line.order[channel * partitions]]
+        for k in range(len(mic)):
+            levels.far[k] += SMOOTHING * newest[k]
+
+
+@kernel
+def update_trust(levels: Levels) -> None:
+    knee = TRUST_KNEE * mean(levels.far) + TINY
+    for k in range(len(levels.far)):
+        levels.trust[k] = levels.far[k] / (levels.far[k] + knee)
+
+
+@kernel
+def unexplained(levels: Levels, factor: float, path_power: Reals) -> None:
+    """`factor` times the power of the path that would explain all of the recent error as echo."""
+    for k in range(len(path_power)):
+        path_power[k] = f32(factor) * levels.error[k] / (levels.far[k] + TINY)
+
+
+@kernel
+def ceiling(levels: Levels) -> float:
+    return CEILING * levels.now.mic_peak / (levels.now.far_peak + TINY)
