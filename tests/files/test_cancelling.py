@@ -93,12 +93,13 @@ def test_a_recorder_that_paused_is_followed(tmp_path, leap_s):
     assert removed_db(mic, result.out, 19 + leap_s, 26 + leap_s) > GOOD_DB
 
 
-def test_a_looped_far_end_is_not_mistaken_for_an_offset(tmp_path):
-    far = np.tile(speech(3), 8)
-    mic = saved(tmp_path / "mic.wav", echo(far))
+@pytest.mark.parametrize(("loop_s", "delay_s"), [(3, 0.05), (12, 10), (6, 9), (12, -9)])
+def test_a_looped_far_end_is_matched_with_the_right_repeat(tmp_path, loop_s, delay_s):
+    far = np.resize(speech(loop_s), 24 * RATE)
+    mic = saved(tmp_path / "mic.wav", echo(far, delay_s=delay_s))
     result = cancelled(saved(tmp_path / "far.wav", far), mic)
-    assert result.delay_ms == pytest.approx(50, abs=0.5)
-    assert removed_db(mic, result.out, 4, 24) > GOOD_DB
+    assert result.delay_ms == pytest.approx(1000 * delay_s, abs=0.5)
+    assert removed_db(mic, result.out, 20 + delay_s, 24 + delay_s) > GOOD_DB
 
 
 def test_memory_does_not_grow_with_the_recording(tmp_path):
