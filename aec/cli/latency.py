@@ -24,8 +24,8 @@ _NO_DRIFT = "not measured: the echo is too short or too unsteady"
 @click.command(short_help="Measure a sound card's round trip, or a recorded pair's delay.")
 @device_options
 @simulate_option
-@click.option("--sweeps", type=int, metavar="N", help="How many to play, 3 to 20.  [default: 5]")
-@click.option("--level-db", type=float, metavar="DB", help="Their peak level, -60 to 0.  [default: -15]")
+@click.option("--sweeps", type=click.IntRange(3, 20), default=5, show_default=True, help="How many to play.")
+@click.option("--level-db", type=click.FloatRange(-60, 0), default=-15, show_default=True, help="Their peak, in dBFS.")
 @click.option("-o", "--out", type=options.PATH, metavar="FILE", help="Save the impulse response as a WAV file.")
 @click.option("--far", type=options.PATH, metavar="FILE", help="Measure a recorded pair instead: what was played,")
 @click.option("--mic", type=options.PATH, metavar="FILE", help="and what the microphone heard.")
@@ -75,18 +75,18 @@ def _measure_pair(
 
 
 def _measure_card(
-    *, sweeps: int | None, level_db: float | None, out: Path | None, plot: Path | None, as_json: bool, **rest: Any
+    *, sweeps: int, level_db: float, out: Path | None, plot: Path | None, as_json: bool, force: bool, **rest: Any
 ) -> None:
     from aec.files import AudioFile, check_destination, write_audio
     from aec.live import measure_latency
 
-    force = rest.pop("force")
     if out:
         check_destination(out, force=force)
         if out.suffix.lower() != ".wav":
             raise InputError(f"the impulse response is saved as a WAV file, so end {out} in .wav")
-    chosen: dict[str, Any] = {"sweeps": sweeps, "level_db": level_db}
-    result = measure_latency(choose_device(**rest), **{k: v for k, v in chosen.items() if v is not None})
+    device = choose_device(**rest)
+    click.echo("Playing sweeps; keep the room quiet.", err=True)
+    result = measure_latency(device, sweeps=sweeps, level_db=level_db)
     if as_json:
         print_json(_card_json(result))
     else:

@@ -44,12 +44,13 @@ def compare_files(
     common = Settings(sample_rate=mic.rate, tail_ms=tail_ms, suppress=suppress, far_channels=far.channels)
     lineup = [dataclasses.replace(common, algorithm=name, domain=where) for name, where in _lineup(algorithms, domains)]
     outs = [Path(folder, f"{entry.algorithm}-{entry.domain}.wav") if folder else None for entry in lineup]
+    for path in filter(None, outs):
+        if path.parent.exists():
+            check_destination(path, inputs=(far.path, mic.path), force=force)
     pair, _ = pair_with_echo(far=far, mic=mic, progress=lambda done: progress(done / (len(lineup) + 1)))
     if folder:
         with write_errors(Path(folder)):
             Path(folder).mkdir(parents=True, exist_ok=True)
-    for path in filter(None, outs):
-        check_destination(path, inputs=(far.path, mic.path), force=force)
     trials: list[Trial] = []
     with contextlib.ExitStack() as files:  # no output takes its place until all are complete
         for settings, out in zip(lineup, outs, strict=True):

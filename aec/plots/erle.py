@@ -30,11 +30,12 @@ def plot_comparison(results: Mapping[str, Erle]) -> Figure:
     axes = figure.subplots()
     unit_s, time_label = time_unit(max(erle.times_s.max(initial=0) for erle in results.values()))
     looks = zip(itertools.cycle(PALETTE), itertools.cycle(_DASHES), strict=False)
-    for (name, erle), (colour, dashes) in zip(results.items(), looks, strict=False):
-        axes.plot(*_curve(erle, unit_s), color=colour, linestyle=dashes, label=name.replace("$", r"\$"))
+    for erle, (colour, dashes) in zip(results.values(), looks, strict=False):
+        axes.plot(*_curve(erle, unit_s), color=colour, linestyle=dashes)
     label(axes, title="Echo removed while the far end talks alone", x=time_label, y="ERLE (dB)")
     axes.set_xlim(left=0)
-    figure.legend(loc="outside right upper", frameon=False, handlelength=3)
+    names = [name.replace("$", r"\$") for name in results]
+    figure.legend(axes.lines, names, loc="outside right upper", frameon=False, handlelength=3)
     return figure
 
 

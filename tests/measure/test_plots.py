@@ -1,0 +1,67 @@
+import io
+
+import numpy as np
+import pytest
+
+from aec.measure import Erle, measure_delay, measure_erle, measure_round_trip, sweep_signal
+from aec.plots import CancelSheet, plot_comparison, plot_delay, plot_erle, plot_round_trip
+from aec.plots.style import POINTS
+from tests.signals import echo, room, speech
+
+RATE = 16_000
+FAR = speech(4)
+MIC = echo(FAR, room())
+ERLE = measure_erle(far=FAR, mic=MIC, out=MIC / 10, sample_rate=RATE)
+UNMEASURED = Erle(reason="the far end is silent")
+
+
+def sheet(far=FAR, mic=MIC, erle=ERLE, echo_path=None, block=1000):
+    drawing = CancelSheet(sample_rate=RATE, frames=len(mic))
+    for start in range(0, len(mic), block):
+        part = slice(start, start + block)
+        drawing.feed(far=far[part], mic=mic[part], out=mic[part] / 10)
+    return drawing.draw(erle=erle, echo_path=room() if echo_path is None else echo_path)
+
+
+def round_trip():
+    far = sweep_signal(sample_rate=RATE, sweeps=3)
+    return measure_round_trip(far=far, mic=echo(far, room()), sample_rate=RATE)
+
+
+FIGURES = {
+    "sheet": sheet,
+    "stereo sheet": lambda: sheet(np.c_[FAR, FAR], np.c_[MIC, MIC], echo_path=np.c_[room(), room(seed=1)]),
+    "sheet of one silent sample": lambda: sheet(np.zeros(1), np.zeros(1), UNMEASURED, np.zeros(100)),
+    "erle": lambda: plot_erle(ERLE),
+    "no erle": lambda: plot_erle(UNMEASURED),
+    "comparison": lambda: plot_comparison({r"_a $\b$": ERLE, "none": UNMEASURED}),
+    "delay": lambda: plot_delay(measure_delay(far=FAR, mic=MIC, sample_rate=RATE)),
+    "round trip": lambda: plot_round_trip(round_trip(), driver_ms=20),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("draw", FIGURES.values(), ids=FIGURES)
+def test_every_plot_renders_cleanly_with_units(draw):
+    figure = draw()
+    figure.savefig(io.BytesIO(), dpi=30)
+    labels = {label for axes in figure.axes for label in (axes.get_xlabel(), axes.get_ylabel())} - {"", "Gain"}
+    assert len(labels) >= 2 and all(label.endswith(")") for label in labels)
+
+
+def test_the_spectrograms_show_the_attenuation_on_one_scale_whatever_the_block_size():
+    (before, after), (again, _) = (
+        [image for axes in sheet(block=block).axes for image in axes.images] for block in (160, 50_000)
+    )
+    assert before.get_clim() == after.get_clim()
+    assert np.ma.median(before.get_array() - after.get_array()) == pytest.approx(20, abs=0.01)
+    np.testing.assert_allclose(before.get_array(), again.get_array())
+
+
+def test_an_hour_is_thinned_and_drawn_in_minutes():
+    times_s = np.arange(0, 3600, 0.128)
+    hour = Erle(erle_db=30, steady_db=30, times_s=times_s, curve_db=np.where(times_s % 2 < 1, 30, np.nan))
+    axes = plot_erle(hour).axes[0]
+    minutes, decibels = axes.lines[0].get_data()
+    assert len(minutes) <= POINTS and axes.get_xlabel() == "Time (min)"
+    assert (minutes[-1], np.mean(decibels[:-1])) == pytest.approx((60, 30), abs=0.1)
