@@ -1,6 +1,8 @@
 """The `aec` command. Each subcommand has a module, and imports what is slow only once it runs."""
 
+import atexit
 import contextlib
+import gc
 import signal
 import sys
 import threading
@@ -46,6 +48,7 @@ def main() -> None:
 
     Everywhere, "far" is what the loudspeaker plays and "mic" is what the microphone hears.
     """
+    atexit.register(gc.freeze)  # collecting numba's objects on the way out would take a quarter of a short run
 
 
 main.add_command(cancel)

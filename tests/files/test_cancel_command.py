@@ -39,7 +39,7 @@ def test_the_summary_gives_delay_erle_and_speed():
 
 
 def test_json_is_all_that_goes_to_stdout():
-    result = json.loads(cancel("--json").stdout)
+    result = json.loads(cancel("--json", "--no-suppress").stdout)
     assert result["delay_ms"] == pytest.approx(50, abs=0.1)
     assert result["erle_db"] == pytest.approx(removed_db("mic.wav", "out.wav", 0, 4), abs=3)
 
