@@ -1,5 +1,7 @@
 """Cross-correlation of whitened signals, scored in standard deviations of what chance would give."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import soxr
 
@@ -26,15 +28,19 @@ def deviation(values: np.ndarray) -> np.ndarray:
     return _MEDIAN_TO_DEVIATION * np.median(np.abs(values), axis=-1)
 
 
-def match_scores(*, source: np.ndarray, copy: np.ndarray, sample_rate: int) -> np.ndarray:
-    """How surely `copy` repeats the longer `source` from each of its samples on, at `SEARCH_RATE`."""
+def match_scores(*, source: np.ndarray, copy: np.ndarray, sample_rate: int, drifts: Sequence[float] = ()) -> np.ndarray:
+    """How surely `copy` repeats the longer `source` from each of its samples on, at `SEARCH_RATE`.
+
+    Clock drift blurs the match of a long copy, so it is also tried with each of `drifts` taken out.
+    """
     source, copy = (_whitened(soxr.resample(signal, sample_rate, SEARCH_RATE, "LQ")) for signal in (source, copy))
     # Dividing by the products' own size keeps two lone clicks from looking like a match.
     variance = _correlate(source**2, copy**2)
-    scores = np.abs(_correlate(source, copy)) / np.sqrt(np.abs(variance) + 1e-3 * variance.max() + TINY)
+    copies = [copy, *(excerpt(soxr.resample(copy, 1 + drift, 1, "LQ"), 0, len(copy)) for drift in drifts)]
+    scores = np.abs(_correlate(source, np.array(copies))) / np.sqrt(np.abs(variance) + 1e-3 * variance.max() + TINY)
     # Tones and hum match at every period, which raises the level of chance around them.
-    spans = np.array_split(scores, max(1, len(scores) // _CHANCE_SPAN))
-    return np.concatenate([span / max(1.0, float(deviation(span))) for span in spans])
+    spans = np.array_split(scores, max(1, len(variance) // _CHANCE_SPAN), axis=1)
+    return np.concatenate([span.max(axis=0) / max(1.0, float(deviation(span[0]))) for span in spans])
 
 
 def peak_position(values: np.ndarray) -> float:
@@ -58,4 +64,4 @@ def _whitened(signal: np.ndarray) -> np.ndarray:
 def _correlate(long: np.ndarray, short: np.ndarray) -> np.ndarray:
     size = min(factor << (len(long) // factor).bit_length() for factor in (2, 3, 5))  # a fast FFT length
     product = np.fft.rfft(long, size) * np.fft.rfft(short, size).conj()
-    return np.fft.irfft(product, size)[: len(long) - len(short) + 1]
+    return np.fft.irfft(product, size)[..., : len(long) - short.shape[-1] + 1]

@@ -19,6 +19,8 @@ _FRAME_S = 0.1  # at least; holds the direct sound and the early reflections
 _SEARCH_S = 3  # of microphone signal in one search
 _SEARCHES_BEFORE_SLOWING = 15  # a long recording with no echo is searched ever more rarely,
 _LONGEST_SEARCH_PAUSE_S = 8  # down to this
+_SEARCH_DRIFTS = (-350e-6, 350e-6)
+_QUIET = 1e-3  # of the loudest second so far: a far end that only pauses need not be searched for
 _RIVAL = 0.8  # a looped far end matches at several lags; of those this close to the best, the nearest wins
 _CONFIRMED = 7.0  # deviations, for one second's match near a lag that the search has found
 _PATH_MEMORY = 0.97  # per reading: half a minute
@@ -54,6 +56,7 @@ class DelayTracker:
         self._candidate: float | None = None
         self._next_search = 0
         self._vain_searches = 0
+        self._loudest = 0.0
 
     def feed(self, *, far: np.ndarray, mic: np.ndarray) -> None:
         far, mic = checked(far=far, mic=mic).values()
@@ -80,8 +83,11 @@ class DelayTracker:
         return path.lags[-1] + self._drift * (self._now + self._rate / 2 - path.times[-1])
 
     def _advance(self) -> None:
+        start = self._now - round(self._expected_lag())
+        far_energy = float(np.square(self._far.read(start, start + self._rate)).sum())
+        self._loudest = max(self._loudest, far_energy)
         if not (self._paths and self._read_at(self._expected_lag())):
-            if self._now >= self._next_search:
+            if self._now >= self._next_search and not (self._paths and far_energy <= _QUIET * self._loudest):
                 self._candidate = self._search()
             if self._candidate is not None and self._read_at(self._candidate, may_be_new=True):
                 self._candidate = None
@@ -98,7 +104,7 @@ class DelayTracker:
         self._vain_searches += 1
         pause_s = min(_LONGEST_SEARCH_PAUSE_S, 2 + self._vain_searches // _SEARCHES_BEFORE_SLOWING)
         self._next_search = self._now + pause_s * self._rate
-        scores = match_scores(source=far, copy=mic, sample_rate=self._rate)
+        scores = match_scores(source=far, copy=mic, sample_rate=self._rate, drifts=_SEARCH_DRIFTS)
         if scores.max() < CERTAIN:
             return None
         lags = longest - np.flatnonzero(scores >= _RIVAL * scores.max()) * self._rate / SEARCH_RATE

@@ -9,6 +9,7 @@ _WANDER_MS_PER_S = 0.03  # how far the delay may stray from its line while nothi
 _MAX_DRIFT_ERROR_PPM = 10.0  # a drift with a larger standard error is not reported
 _READING_ERROR_MS = 0.005  # no reading is trusted further, however well a few of them line up
 _START_READINGS = 9
+_REWEIGHTINGS = 8
 _PPM_PER_MS_PER_S = 1e3
 
 
@@ -73,11 +74,16 @@ def _stretches(times_s: np.ndarray, delays_ms: np.ndarray) -> np.ndarray:
 
 
 def _common_slope(times_s: np.ndarray, delays_ms: np.ndarray, stretch: np.ndarray) -> float | None:
-    counts = np.bincount(stretch)
-    freedom = len(times_s) - len(counts) - 1
+    """Least squares that discounts stray readings, such as the first ones, taken before the drift was known."""
+    freedom = len(times_s) - stretch[-1] - 2
     if freedom < 1:
         return None
-    x, y = (values - (np.bincount(stretch, values) / counts)[stretch] for values in (times_s, delays_ms))
-    slope = x @ y / (x @ x)
-    scatter_ms = max(_READING_ERROR_MS, np.sqrt(np.sum((y - slope * x) ** 2) / freedom))
+    weights = np.ones(len(times_s))
+    for _ in range(_REWEIGHTINGS):
+        totals = np.bincount(stretch, weights)
+        x, y = (values - (np.bincount(stretch, weights * values) / totals)[stretch] for values in (times_s, delays_ms))
+        slope = (weights * x) @ y / ((weights * x) @ x)
+        errors = y - slope * x
+        weights = 1 / (1 + (errors / max(_READING_ERROR_MS, 2 * np.median(np.abs(errors)))) ** 2)
+    scatter_ms = max(_READING_ERROR_MS, np.sqrt(errors @ errors / freedom))
     return float(slope) if scatter_ms / np.sqrt(x @ x) * _PPM_PER_MS_PER_S <= _MAX_DRIFT_ERROR_PPM else None
