@@ -11,6 +11,7 @@ from aec.files.pair import Pair, Progress, align_pair
 from aec.files.reading import BLOCK_FRAMES, AudioFile, Stream
 from aec.measure import DelayTrack, Erle, ErleMeter
 from aec.measure.delay import MAX_OFFSET_S
+from aec.measure.erle_report import MIN_COUNTED_S
 from aec.settings import MAX_FAR_CHANNELS, require_between
 
 
@@ -48,6 +49,8 @@ def measure_erle_files(
     for audio in filter(None, (mic, out, near)):
         if not any(block.any() for block in audio.blocks()):
             raise InputError(f"{audio.path} is silent throughout, so there is nothing to measure")
+        if audio.seconds < MIN_COUNTED_S:
+            raise InputError(f"{audio.path} is too short to measure: it lasts {audio.seconds:.2f} s")
     streams = {"mic": _delayed(mic, 0, mic.rate)}
     if far:
         pair, _ = pair_with_echo(far=far, mic=mic, progress=lambda done: progress(done / 3))

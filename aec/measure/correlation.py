@@ -34,12 +34,12 @@ def match_scores(*, source: np.ndarray, copy: np.ndarray, sample_rate: int, drif
     Clock drift blurs the match of a long copy, so it is also tried with each of `drifts` taken out.
     """
     source, copy = (_whitened(soxr.resample(signal, sample_rate, SEARCH_RATE, "LQ")) for signal in (source, copy))
+    copies = np.array([copy, *(excerpt(soxr.resample(copy, 1 + drift, 1, "LQ"), 0, len(copy)) for drift in drifts)])
     # Dividing by the products' own size keeps two lone clicks from looking like a match.
-    variance = _correlate(source**2, copy**2)
-    copies = [copy, *(excerpt(soxr.resample(copy, 1 + drift, 1, "LQ"), 0, len(copy)) for drift in drifts)]
-    scores = np.abs(_correlate(source, np.array(copies))) / np.sqrt(np.abs(variance) + 1e-3 * variance.max() + TINY)
+    variance = _correlate(source**2, copies**2)
+    scores = np.abs(_correlate(source, copies)) / np.sqrt(np.abs(variance) + 1e-3 * variance.max() + TINY)
     # Tones and hum match at every period, which raises the level of chance around them.
-    spans = np.array_split(scores, max(1, len(variance) // _CHANCE_SPAN), axis=1)
+    spans = np.array_split(scores, max(1, scores.shape[1] // _CHANCE_SPAN), axis=1)
     return np.concatenate([span.max(axis=0) / max(1.0, float(deviation(span[0]))) for span in spans])
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from aec.measure.signals import decibels, moving_sum, power
 from aec.settings import MAX_TAIL_MS
 
-DECAY_DB = 35  # the path ends where this little of its energy is left: about what a linear filter can reach
+_DECAY_DB = 40  # the path ends where this little of its energy is left: about what a linear filter can reach
 _BLOCK_MS = 5
 _LEAD_MS = 24  # before the strongest arrival; the canceller spends about as much of its tail there
 _TAIL_STEP_MS = 32
@@ -31,7 +31,7 @@ def describe_path(response: np.ndarray, *, peak: int, played: np.ndarray, sample
     first, per_ms = max(0, peak - _LEAD_MS * sample_rate // 1000), sample_rate / 1000
     end, noise = _meets_noise(response, peak, block=round(_BLOCK_MS * per_ms))
     remaining = np.cumsum(response[first:end][::-1] ** 2 - noise)[::-1]
-    length_ms = np.sum(remaining[peak - first :] > remaining[0] * 10 ** (-DECAY_DB / 10)) / per_ms
+    length_ms = np.sum(remaining[peak - first :] > remaining[0] * 10 ** (-_DECAY_DB / 10)) / per_ms
     tail_ms = min(MAX_TAIL_MS, _TAIL_STEP_MS * math.ceil((length_ms + _LEAD_MS) / _TAIL_STEP_MS))
     size = len(response) + len(played)
     source = power(np.fft.rfft(played, size))

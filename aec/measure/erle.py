@@ -8,7 +8,7 @@ import soxr
 from aec.errors import InputError
 from aec.measure import talk
 from aec.measure.delay import measure_delay
-from aec.measure.erle_report import OCTAVES_HZ, STEP, Erle, summarise
+from aec.measure.erle_report import MIN_COUNTED_S, OCTAVES_HZ, STEP, Erle, summarise
 from aec.measure.signals import History, checked, excerpt, mono, power, sine_window, spectra
 from aec.measure.voice import VoiceMeter
 from aec.settings import MAX_RATE, MIN_RATE, require_between
@@ -67,7 +67,9 @@ class ErleMeter:
         self._transform(at_least=1)
         if self._energies.end > self._judged:
             self._judge(self._energies.end, context=0)
-        if not self._sounds.get("mic"):
+        if self._judged * _FRAME_S < MIN_COUNTED_S:
+            erle = Erle(reason="the recording is too short")
+        elif not self._sounds["mic"]:
             erle = Erle(reason="the mic is silent")
         elif not self._sounds.get("far", True):
             erle = Erle(reason="the far end is silent")

@@ -10,7 +10,7 @@ from aec.measure.voice import VoiceDamage
 
 OCTAVES_HZ = (125, 250, 500, 1_000, 2_000, 4_000, 8_000, 16_000)
 MAX_ERLE_DB = 100.0  # what an output of digital silence reads as
-_MIN_COUNTED_S = 0.25
+MIN_COUNTED_S = 0.25
 _SILENT = 1e-3  # of the echo's loud level
 _ABOVE_NOISE = 4.0  # power ratio
 _CURVE_S = 0.5  # the window of ERLE over time
@@ -54,7 +54,7 @@ def summarise(steps: np.ndarray, *, frame_s: float, noise_counted: bool) -> Erle
     if noise_counted:
         counts &= level > min(_ABOVE_NOISE * noise["mic"], loud / 2)  # a steady test signal is its own floor
     counted_s = steps["counted"] * counts * frame_s
-    if counted_s.sum() < _MIN_COUNTED_S:
+    if counted_s.sum() < MIN_COUNTED_S:
         return Erle(reason="the far end's echo is never heard alone, clear of local sound and noise")
     mic_bands, out_bands = (steps[name].astype(float) * counts[:, None] for name in ("mic_counted", "out_counted"))
     mic, out = mic_bands.sum(axis=1), out_bands.sum(axis=1)

@@ -155,7 +155,7 @@ def test_no_figure_is_made_up(reason, signals):
 def test_a_very_short_stream_has_no_figure(frames):
     meter = ErleMeter(sample_rate=RATE)
     meter.feed(far=FAR[:frames], mic=FAR[:frames], out=FAR[:frames], near=FAR[:frames])
-    assert meter.finish().erle_db is None
+    assert meter.finish().reason == "the recording is too short"
 
 
 def stream(meter, block, repeats=1):

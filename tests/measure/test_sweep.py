@@ -41,7 +41,7 @@ def test_the_path_is_recovered_and_described(decay_ms):
     response = room(decay_ms=decay_ms)
     path = measure(echo(FAR, response) + noise(SECONDS, level_db=-75)).path
     remaining = np.cumsum(response[::-1] ** 2)[::-1] / np.sum(response**2)
-    assert path.length_ms == pytest.approx(np.sum(remaining > 10**-3.5) * 1000 / RATE - 40, rel=0.1)
+    assert path.length_ms == pytest.approx(np.sum(remaining > 1e-4) * 1000 / RATE - 40, rel=0.1)
     assert path.length_ms < path.tail_ms < path.length_ms + 64
     taps = min(len(response), len(path.response))
     assert np.corrcoef(path.response[:taps], response[:taps])[0, 1] > 0.99

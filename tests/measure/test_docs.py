@@ -1,0 +1,38 @@
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.files.pairs import RECORDINGS, run_aec
+
+PAGE = (RECORDINGS.parent / "docs/measurement.md").read_text(encoding="utf-8")
+
+
+@pytest.fixture(autouse=True)
+def checkout(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(RECORDINGS, "recordings")
+
+
+def keys(value):
+    if isinstance(value, dict):
+        return {key for key in value if not key.isdigit()}.union(*map(keys, value.values()))
+    return set().union(*map(keys, value)) if isinstance(value, list) else set()
+
+
+@pytest.mark.parametrize("example", re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL), ids=lambda text: text[:20])
+def test_the_commands_run_and_their_json_is_documented(example):
+    for _, command, *options in map(str.split, example.splitlines()):
+        run = run_aec(command, *options, "--json")
+        assert run.exit_code == 0 and "Warning" not in run.stderr
+        assert command == "cancel" or {key for key in keys(json.loads(run.stdout)) if f"`{key}`" not in PAGE} == set()
+
+
+def test_the_python_example_finds_what_the_recording_was_made_with():
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1], names)
+    assert names["track"].delay_ms == pytest.approx(45, abs=0.1)
+    assert names["erle"].steady_db > 25
+    assert Path("python.png").exists()
