@@ -75,16 +75,15 @@ def test_a_jump_in_delay_does_not_cost_the_weights():
 
 @pytest.mark.parametrize("channels", [1, 2])
 def test_the_weights_move_with_the_alignment(channels):
-    """An echo late in the filter is learned where it is, and then recentred."""
-    far = np.stack([noise(3, seed=channel) for channel in range(channels)], axis=1)
-    mic = sum(echo(far[:, channel], room(seed=channel, delay_ms=70, decay_ms=20)) for channel in range(channels))
-    canceller = aec.EchoCanceller(far_channels=channels, **OPTIONS)
-    aligner = canceller._pipelines[0].aligner
-    out = canceller.process(mic=mic, far=far)[canceller.latency :]
-    assert aligner.now["taps_moved"] > 0
-    curve = [erle_db(mic, out, start, start + 0.05) for start in np.arange(0, 1.5, 0.05)]
-    assert min(np.diff(curve)) > -3
-    assert curve[-1] > 20
+    """Of two arrivals the first stops, so the alignment moves on to the second, which is already learned."""
+    far = np.stack([noise(6, seed=channel) for channel in range(channels)], axis=1)
+    first, second = (
+        sum(echo(far[:, c], room(seed=c, delay_ms=delay_ms, decay_ms=10)) for c in range(channels))
+        for delay_ms in (60, 110)
+    )
+    mic = second + first * np.interp(np.arange(len(far)) / RATE, [2, 5], [1.5, 0]) + HISS[: len(far)]
+    out = cancel(mic, far)
+    assert min(erle_db(mic, out, start, start + 0.05) for start in np.arange(2, 5.9, 0.05)) > 10
 
 
 def test_each_loudspeaker_and_each_microphone_is_cancelled():
