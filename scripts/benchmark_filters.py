@@ -1,7 +1,7 @@
 """Time the papers' filters beside padasip's NLMS, in one run. Needs the `bench` extra.
 
-All identify one sparse path from white noise at 16 kHz. padasip works in float64 and is handed its input matrix
-ready-made. The figures are CPU time, the median of several rounds in which the filters take turns.
+All identify one sparse path from white noise at 16 kHz. Each is timed from the two signals to the errors; padasip
+works in float64. The figures are CPU time, the median of several rounds in which the filters take turns.
 """
 
 import argparse
@@ -11,7 +11,6 @@ from functools import partial
 
 import numpy as np
 import padasip
-from numpy.lib.stride_tricks import sliding_window_view
 
 from aec import filters
 
@@ -36,13 +35,16 @@ def main() -> None:
     path = rng.standard_normal(args.taps) * (rng.random(args.taps) < 0.05) / 10
     x = 0.1 * rng.standard_normal(RATE)
     y = np.convolve(x, path)[:RATE] + 1e-3 * rng.standard_normal(RATE)
-    vectors = sliding_window_view(np.r_[np.zeros(args.taps - 1), x], args.taps)[:, ::-1].copy()
     x_typed, y_typed = x.astype(args.dtype), y.astype(args.dtype)
+
+    def run_padasip() -> None:
+        vectors = padasip.input_from_history(np.r_[np.zeros(args.taps - 1), x], args.taps)
+        padasip.filters.FilterNLMS(args.taps, mu=0.5, w="zeros").run(y, vectors)
 
     def run_ours(name: str) -> None:
         getattr(filters, name)(args.taps).process(x_typed, y_typed)
 
-    jobs = {"padasip NLMS": lambda: padasip.filters.FilterNLMS(args.taps, mu=0.5, w="zeros").run(y, vectors)}
+    jobs = {"padasip NLMS": run_padasip}
     jobs |= {name: partial(run_ours, name) for name in FILTERS}
     rounds = [[cpu_seconds(job) for job in jobs.values()] for _ in range(1 + ROUNDS)]
     seconds = np.median(rounds[1:], axis=0)  # the first round compiles

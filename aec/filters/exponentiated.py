@@ -40,7 +40,7 @@ class EG(AdaptiveFilter):
 
     def reset(self) -> None:
         super().reset()
-        self._balance = (self._u or rules.EG_LEAST_NORM) / self.taps
+        self._balance = (self._u or rules.EG_SLACK * rules.EG_LEAST_NORM) / self.taps
 
     def _run(self, block: Block) -> None:
         self._balance, self._scale = _adapt(block, self._u, self._balance, self._weights, self._gains)

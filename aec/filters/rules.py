@@ -10,6 +10,7 @@ import numpy as np
 from aec.jit import kernel
 
 IPNLMS_EPSILON = 1e-9  # ε of Benesty's table: only keeps 0/0 away
+EG_SLACK = 0.25  # u exceeds ‖h‖₁ by this share at most; more slows tracking, and less slows dense paths
 EG_LEAST_NORM = 1e-6  # EG± starts as if ‖h‖₁ were this, 120 dB under a direct connection
 
 
@@ -72,8 +73,8 @@ def eg_mass(weight: float, balance: float) -> float:
 
 @kernel
 def eg_balance(norm: float, taps: int) -> float:
-    """c = ‖h‖₁/L, which puts u = Σ√(h² + c²) between 1.4 ‖h‖₁ (a dense path) and 2 ‖h‖₁ (a sparse one)."""
-    return max(norm, EG_LEAST_NORM) / taps
+    """c in proportion to ‖h‖₁/L, which keeps u = Σ√(h² + c²) just above ‖h‖₁."""
+    return EG_SLACK * max(norm, EG_LEAST_NORM) / taps
 
 
 @kernel

@@ -11,8 +11,8 @@ from aec import filters
 CHECK_EVERY = 40
 
 
-def sparse_path(taps=2048, active=96):
-    burst = np.random.default_rng(1).standard_normal(active) * np.exp(-np.arange(active) / (active / 6))
+def sparse_path(taps=2048, active=96, decay=6):
+    burst = np.random.default_rng(1).standard_normal(active) * np.exp(-decay * np.arange(active) / active)
     return np.pad(burst / np.linalg.norm(burst), (taps // 8, taps - taps // 8 - active))
 
 
@@ -41,8 +41,8 @@ def converge_then_track(adaptive, path, steady=24_000):
 
 
 @functools.cache
-def nlms_times():
-    return converge_then_track(filters.NLMS(2048), sparse_path())
+def nlms_times(decay=6):
+    return converge_then_track(filters.NLMS(2048), sparse_path(decay=decay))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -59,15 +59,14 @@ def test_eg_with_a_large_u_is_lms(dtype):
     np.testing.assert_allclose(eg.weights, lms.weights, atol=1e-5)
 
 
-@pytest.mark.parametrize(
-    "adaptive",
-    [filters.IPNLMS(2048), filters.PNLMS(2048), filters.EG(2048), filters.EG(2048, u=abs(sparse_path()).sum())],
-    ids=["IPNLMS", "PNLMS", "EG±", "EG± told the norm"],
-)
-def test_proportionate_filters_learn_and_track_a_sparse_path_faster(adaptive):
-    converging, tracking = converge_then_track(adaptive, sparse_path())
-    assert 3 * converging <= nlms_times()[0] < np.inf
-    assert 2 * tracking <= nlms_times()[1] < np.inf
+@pytest.mark.parametrize("decay", [6, 2])
+@pytest.mark.parametrize("name", ["IPNLMS", "PNLMS", "EG", "EG told the norm"])
+def test_proportionate_filters_learn_and_track_a_sparse_path_faster(name, decay):
+    path = sparse_path(decay=decay)
+    adaptive = filters.EG(2048, u=abs(path).sum()) if name == "EG told the norm" else getattr(filters, name)(2048)
+    converging, tracking = converge_then_track(adaptive, path)
+    assert 3 * converging <= nlms_times(decay)[0] < np.inf
+    assert 2 * tracking <= nlms_times(decay)[1] < np.inf
 
 
 def test_inlms_wins_on_a_dense_path_and_loses_on_a_sparse_one():

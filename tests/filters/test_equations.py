@@ -78,13 +78,13 @@ def eg(step, u, normalized=False):
 
 
 def self_sized_eg(x, y):
-    h, balance, errors = np.zeros(TAPS), 1e-6 / TAPS, []
+    h, balance, errors = np.zeros(TAPS), 1e-6 / (4 * TAPS), []
     for vector, wanted in zip(input_vectors(x, TAPS), y, strict=True):
         mass = np.hypot(h, balance)
         plus, minus, u = (mass + h) / 2, (mass - h) / 2, mass.sum()
         errors.append(wanted - h @ vector)
         r = np.exp(np.clip(0.5 / (mass / u @ vector**2 + DELTA) / u * vector * errors[-1], -1, 1))
-        h, balance = plus * r - minus / r, max(abs(h).sum(), 1e-6) / TAPS
+        h, balance = plus * r - minus / r, max(abs(h).sum(), 1e-6) / (4 * TAPS)
     return errors, h
 
 
