@@ -1,6 +1,6 @@
 """Redraw the two papers' experiments, as misalignment over time on white noise.
 
-Each curve is the mean of several seeded runs. The tables that are printed give the time to reach -20 dB.
+Each curve is the mean in decibels of several seeded runs. The tables that are printed give the time to reach -20 dB.
 """
 
 import argparse
@@ -86,7 +86,7 @@ def misalignment(experiment: Experiment, kind: Kind, seed: int) -> np.ndarray:
 def draw(axes: Axes, experiment: Experiment) -> None:
     print(f"{experiment.title}: samples to {TARGET_DB} dB")
     for order, (name, kind) in enumerate(experiment.kinds.items()):
-        curves = 10 * np.log10(np.mean([misalignment(experiment, kind, seed) for seed in range(RUNS)], axis=0))
+        curves = np.mean([10 * np.log10(misalignment(experiment, kind, seed)) for seed in range(RUNS)], axis=0)
         times_s = np.arange(1, curves.size + 1) * POINT_SAMPLES / RATE
         axes.plot(times_s, curves.ravel(), DASHES[order % len(DASHES)], color=PALETTE[LINES.index(name)], label=name)
         counts = [(row.argmax() + 1) * POINT_SAMPLES if row.any() else "not reached" for row in curves < TARGET_DB]
