@@ -6,7 +6,7 @@ from aec.files.destination import check_destination, replacing
 from aec.files.folder import PairOutcome, cancel_folder
 from aec.files.measuring import measure_delay_files, measure_erle_files
 from aec.files.pair import Pair, align_pair
-from aec.files.reading import AudioFile, blocks_together, open_audio
+from aec.files.reading import AudioFile, open_audio
 from aec.files.writing import AudioWriter, write_audio
 
 __all__ = [
@@ -17,7 +17,6 @@ __all__ = [
     "PairOutcome",
     "Trial",
     "align_pair",
-    "blocks_together",
     "cancel_blocks",
     "cancel_files",
     "cancel_folder",

@@ -11,8 +11,9 @@ import numpy as np
 
 import aec  # loads the canceller on first use, so that merely reading files does not import numba
 from aec.files.destination import StrPath, check_destination
-from aec.files.pair import Pair, Progress, align_pair, check_channels
+from aec.files.pair import Pair, align_pair, check_channels
 from aec.files.reading import Samples, open_audio
+from aec.files.survey import Progress
 from aec.files.writing import write_audio
 from aec.measure import Erle, ErleMeter
 

@@ -13,7 +13,7 @@ import soundfile
 from aec.errors import InputError, RunError
 from aec.files.cancelling import CancelResult, cancel_files
 from aec.files.destination import StrPath, check_destination, describe, write_errors
-from aec.files.pair import Progress
+from aec.files.survey import Progress
 from aec.files.writing import CONTAINERS
 
 _STEM = re.compile(r"(?P<prefix>.*_|)(?P<signal>far|lpb|mic)", re.IGNORECASE | re.DOTALL)

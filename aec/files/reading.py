@@ -80,13 +80,6 @@ def open_audio(path: StrPath, *, channel: int | None = None) -> AudioFile:
         return AudioFile(path, sound.samplerate, channels, frames, sound.subtype, channel)
 
 
-def blocks_together(lead: AudioFile, *others: AudioFile, frames: int = BLOCK_FRAMES) -> Iterator[tuple[Samples, ...]]:
-    """Yield a block of each file at a time, all at the rate of `lead`, and cut or padded to its length."""
-    streams = [Stream(other.blocks(rate=lead.rate), other.channels) for other in others]
-    for block in lead.blocks(frames):
-        yield block, *(stream.read_padded(len(block)) for stream in streams)
-
-
 class Stream:
     """Serves chunks of any lengths in the lengths that are asked for."""
 

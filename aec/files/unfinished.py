@@ -6,6 +6,7 @@ from pathlib import Path
 
 _CHUNK_HEADER_BYTES = 8
 _SLACK_BYTES = 1024  # this little after the samples is padding or an old-style tag, and not worth saving
+_TAGS = (b"ID3", b"APET")  # tagging programs append these without a chunk around them
 _RF64_DATA_SIZE_AT = 28
 
 
@@ -47,6 +48,8 @@ class WavFile(io.FileIO):
         if head[:4] == b"RF64":
             size = int.from_bytes(head[_RF64_DATA_SIZE_AT:], "little")
         rest = file_bytes - start - size
+        if size and self._chunk_at(0, order)[1] + _CHUNK_HEADER_BYTES == file_bytes:
+            return {}
         if rest <= (_SLACK_BYTES if size else 0) or self._metadata_at(start + size, order, rest):
             return {}
         if head[:4] == b"RF64":
@@ -55,9 +58,9 @@ class WavFile(io.FileIO):
         return dict(enumerate(struct.pack(f"{order}I", 8), 4)) | dict(enumerate(bytes(4), start - 4))
 
     def _metadata_at(self, position: int, order: str, rest: int) -> bool:
-        """Whether a chunk or an ID3 tag follows the samples, with or without the byte that pads an odd size."""
+        """Whether a chunk or a tag follows the samples, with or without the byte that pads an odd size."""
         chunks = (self._chunk_at(position + pad, order) for pad in range(position % 2 + 1))
-        return any(name.startswith(b"ID3") or (_is_chunk_name(name) and size <= rest) for name, size in chunks)
+        return any(name.startswith(_TAGS) or (_is_chunk_name(name) and size <= rest) for name, size in chunks)
 
     def _chunk_at(self, position: int, order: str) -> tuple[bytes, int]:
         self.seek(position)

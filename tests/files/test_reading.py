@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aec.errors import InputError
-from aec.files import blocks_together, open_audio
+from aec.files import open_audio
 from tests.files.pairs import RATE, saved
 
 SAMPLES = Path(__file__).parents[3] / "shared/data/formats"
@@ -68,13 +68,21 @@ def test_a_recording_that_was_never_closed_is_read(tmp_path, container):
 
 
 @pytest.mark.parametrize(
-    "tag", [b"LIST" + struct.pack("<I", 4000) + bytes(4000), b"ID3\4" + b"\x7f" * 4000, bytes(128)]
+    "tag", [b"LIST" + struct.pack("<I", 4000) + bytes(4000), b"ID3\4" + b"\x7f" * 4000, b"APETAGEX" * 500, bytes(128)]
 )
 @pytest.mark.parametrize("frames", [1000, 1001])
 def test_tags_after_the_samples_are_not_taken_for_sound(tmp_path, tag, frames):
     path = saved(tmp_path / "a.wav", tone()[:frames], subtype="PCM_24")
     path.write_bytes(path.read_bytes() + tag)
     assert len(open_audio(path).read()) == frames
+
+
+def test_a_header_that_agrees_with_the_files_size_is_believed(tmp_path):
+    path = saved(tmp_path / "a.wav", tone())
+    content = bytearray(path.read_bytes() + bytes(4000))
+    struct.pack_into("<I", content, 4, len(content) - 8)
+    path.write_bytes(content)
+    assert open_audio(path).frames == 3 * RATE
 
 
 def test_a_flac_that_does_not_state_its_length_is_counted(tmp_path):
@@ -101,14 +109,10 @@ def test_the_block_length_does_not_change_what_is_read(tmp_path_factory, frames,
     assert abs(len(whole) - frames * (rate or RATE) / RATE) <= 1
 
 
-@pytest.mark.parametrize(("rate", "seconds"), [(8_000, 2), (44_100, 4), (192_000, 3)])
-def test_files_read_together_take_the_rate_timing_and_length_of_the_first(tmp_path, rate, seconds):
-    lead = open_audio(saved(tmp_path / "lead.wav", tone()))
-    other = open_audio(saved(tmp_path / "other.wav", tone(seconds, rate), rate))
-    first, second = map(np.concatenate, zip(*blocks_together(lead, other, frames=7000), strict=True))
-    assert len(first) == len(second) == 3 * RATE
-    assert np.allclose(first[500 : 2 * RATE - 500], second[500 : 2 * RATE - 500], atol=1e-3)
-    assert not second[seconds * RATE :].any()
+@pytest.mark.parametrize("rate", [8_000, 44_100, 192_000])
+def test_resampling_keeps_the_timing(tmp_path, rate):
+    resampled = open_audio(saved(tmp_path / "a.wav", tone(rate=rate), rate)).read(rate=RATE)
+    assert np.allclose(resampled[500:-500, 0], tone()[500:-500], atol=1e-3)
 
 
 def test_one_channel_can_be_picked(tmp_path):
