@@ -89,7 +89,7 @@ def _summary(result: "Erle", *, found_talk: bool) -> dict[str, str]:
             "Counted": f"{result.counted_s:.1f} s {counted}",
         }
     if result.noise_limited:
-        rows["Limit"] = "the room's noise, not the echo that is left, holds these figures down"
+        rows["Limit"] = "the room's noise holds these figures down"
     if voice := result.voice:
         rows["Voice level"] = f"{voice.level_db:+z.1f} dB"
         rows["Voice fidelity"] = f"{voice.fidelity_db:z.1f} dB ({voice.mic_fidelity_db:z.1f} dB in the mic)"

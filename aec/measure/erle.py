@@ -14,6 +14,7 @@ from aec.measure.voice import VoiceMeter
 from aec.settings import MAX_RATE, MIN_RATE, require_between
 
 _FRAME_S = talk.HOP / talk.RATE
+_TRACKS = 5  # that the talk detector reads: mic, near, and three of the far end
 _BATCH = 32  # frames that are transformed together
 _CHUNK = 1_250  # frames (20 s) that are judged together,
 _CONTEXT = 125  # with this many on either side
@@ -35,9 +36,9 @@ class ErleMeter:
         self._window = sine_window(2 * round(self._hop / 16) * 16) ** 2
         frequencies = np.fft.rfftfreq(len(self._window), 1 / sample_rate)[:, None]
         self._octaves = (np.abs(np.log2(frequencies / OCTAVES_HZ + 1e-9)) < 0.5).astype(np.float32)
-        self._resampler = soxr.ResampleStream(sample_rate, talk.RATE, 4, quality="LQ")
+        self._resampler = soxr.ResampleStream(sample_rate, talk.RATE, _TRACKS, quality="LQ")
         self._signals = {name: History() for name in ("mic", "out", "near")}
-        self._narrow = History()  # far, its square, mic and near at the talk detector's rate
+        self._narrow = History()  # the talk detector's tracks, at its rate
         self._energies = History()  # of mic and out by octave, a frame for each of the talk detector's hops
         self._voice = VoiceMeter()
         self._sounds: dict[str, bool] = {}  # of each signal that is given
@@ -56,14 +57,14 @@ class ErleMeter:
         self._sounds = {name: self._sounds.get(name) or bool(block.any()) for name, block in blocks.items()}
         for name in self._signals.keys() & blocks.keys():
             self._signals[name].append(blocks[name])
-        far, mic, near = (mono(blocks[n]) if n in blocks else np.zeros(len(mic)) for n in ("far", "mic", "near"))
-        self._narrow.append(self._resampler.resample_chunk(np.stack([far, far**2, mic, near], 1, dtype=np.float32)))
+        mic, near, far = (blocks.get(name, np.zeros((len(mic), 1), np.float32)) for name in ("mic", "near", "far"))
+        self._narrow.append(self._resampler.resample_chunk(np.stack([mono(mic), mono(near), *talk.far_tracks(far)], 1)))
         self._transform(at_least=_BATCH)
         while min(self._narrow.end // talk.HOP, self._energies.end) >= self._judged + _CHUNK + _CONTEXT:
             self._judge(self._judged + _CHUNK, context=_CONTEXT)
 
     def finish(self) -> Erle:
-        self._narrow.append(self._resampler.resample_chunk(np.zeros((0, 4), np.float32), last=True))
+        self._narrow.append(self._resampler.resample_chunk(np.zeros((0, _TRACKS), np.float32), last=True))
         self._transform(at_least=1)
         if self._energies.end > self._judged:
             self._judge(self._energies.end, context=0)
@@ -102,9 +103,10 @@ class ErleMeter:
     def _judge(self, stop: int, *, context: int) -> None:
         """Decide which frames up to `stop` count, and enter them in the timeline."""
         start = max(0, min(self._judged, stop - _CHUNK) - _CONTEXT)  # a short last chunk looks further back
-        far, far_power, mic, near = self._narrow.read(start * talk.HOP, (stop + context) * talk.HOP).T
+        tracks = self._narrow.read(start * talk.HOP, (stop + context) * talk.HOP).T
+        mic, near = tracks[:2]
         counts = talk.voice_absent(near=near, mic=mic)
-        alone = talk.far_alone(far=far, far_power=far_power, mic=mic) if "far" in self._sounds else counts
+        alone = talk.far_alone(tracks=tracks[2:], mic=mic) if "far" in self._sounds else counts
         self._echo_found |= alone is not None
         counts &= False if alone is None else alone
         self._enter(self._energies.read(self._judged, stop), counts[self._judged - start : stop - start])

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from aec.measure.correlation import CERTAIN, SEARCH_RATE, match_scores
-from aec.measure.signals import TINY, excerpt, moving_sum, power, sine_window, spectra
+from aec.measure.signals import TINY, excerpt, mono, moving_sum, power, sine_window, spectra
 from aec.settings import MAX_DELAY_MS
 
 RATE = SEARCH_RATE
@@ -40,17 +40,22 @@ _KNOCK_HANGOVER, _TURN_HANGOVER = 3, 24  # frames on either side: soft onsets an
 _PAUSE = 48  # a talker's pauses of up to twice this many frames are part of the turn
 
 
-def far_alone(*, far: np.ndarray, far_power: np.ndarray, mic: np.ndarray) -> np.ndarray | None:
-    """For some 20 s of mono signals at `RATE`: one flag for each hop, or None if the mic holds no echo at all.
+def far_tracks(far: np.ndarray) -> list[np.ndarray]:
+    """What `far_alone` needs of a full-band block: a mix, what differs between loudspeakers, and the power."""
+    mix = mono(far)
+    return [mix, (far[:, -1] - far[:, 0]) / 2, mix**2]
 
-    `far_power` is the square of the far end, taken before its treble was filtered away.
-    """
+
+def far_alone(*, tracks: np.ndarray, mic: np.ndarray) -> np.ndarray | None:
+    """For some 20 s of `far_tracks` and mic at `RATE`: one flag for each hop, or None if the mic holds no echo."""
+    far, side, far_power = tracks
+    sources = [far, side] if side.any() else [far]
     frames = len(mic) // HOP
     blocks = np.array_split(np.arange(frames), max(1, round(frames / _BLOCK)))
     lags = _block_lags(far, mic, blocks) if frames > _TAPS and far.any() else None
     if lags is None:
         return None
-    parts = [_band_powers(far, mic, block, lag) for block, lag in zip(blocks, lags, strict=True)]
+    parts = [_band_powers(sources, mic, block, lag) for block, lag in zip(blocks, lags, strict=True)]
     played, heard, remainder = (moving_sum(np.concatenate(part), _SMOOTHING) for part in zip(*parts, strict=True))
     noise = np.percentile(remainder[heard.any(axis=1)], 10, axis=0)
     playing = played.sum(axis=1) > _ACTIVE * loud_level(played.sum(axis=1))
@@ -92,20 +97,22 @@ def _lag(far: np.ndarray, mic: np.ndarray, block: np.ndarray) -> int | None:
     return _LONGEST_LAG - int(scores.argmax()) if scores.max() >= CERTAIN else None
 
 
-def _band_powers(far: np.ndarray, mic: np.ndarray, block: np.ndarray, lag: int) -> tuple[np.ndarray, ...]:
+def _band_powers(sources: list[np.ndarray], mic: np.ndarray, block: np.ndarray, lag: int) -> tuple[np.ndarray, ...]:
     """Of the delayed far end, the mic, and what a least-squares filter leaves of the mic: `(frames, bands)` each."""
     behind = _TAPS - _TAPS_AHEAD - 1
     y = _spectrogram(mic, block[0] * HOP, len(block))
-    x = _spectrogram(far, (block[0] - behind) * HOP - lag, len(block) + _TAPS - 1)
-    taps = sliding_window_view(x, _TAPS, axis=1).copy()  # (bins, frames, taps)
+    x = np.array([_spectrogram(far, (block[0] - behind) * HOP - lag, len(block) + _TAPS - 1) for far in sources])
+    taps = np.concatenate(sliding_window_view(x, _TAPS, axis=2), axis=2)  # (bins, frames, taps)
     # Weighting by the mic's level keeps a loud local voice from bending the filter.
     level = moving_sum(power(y).T, 1).T
     weighted = (taps.conj() * (1 / (level + 0.03 * level.mean(axis=1, keepdims=True) + TINY))[..., None]).mT
     gram = weighted @ taps
-    ridge = (1e-4 * np.trace(gram, axis1=1, axis2=2).real + TINY)[:, None, None] * np.eye(_TAPS, dtype=np.float32)
+    ridge = (1e-4 * np.trace(gram, axis1=1, axis2=2).real + TINY)[:, None, None] * np.eye(
+        taps.shape[2], dtype=np.float32
+    )
     echo = (taps @ np.linalg.solve(gram + ridge, weighted @ y[..., None]))[..., 0]
-    signals = x[:, behind:-_TAPS_AHEAD], y, y - echo
-    return tuple(np.add.reduceat(power(signal), _BAND_EDGES[:-1] - _BAND_EDGES[0]).T for signal in signals)
+    cells = power(x[..., behind:-_TAPS_AHEAD]).sum(axis=0), power(y), power(y - echo)
+    return tuple(np.add.reduceat(each, _BAND_EDGES[:-1] - _BAND_EDGES[0]).T for each in cells)
 
 
 def _peak_power(far_power: np.ndarray, block: np.ndarray, lag: int) -> np.ndarray:

@@ -66,6 +66,14 @@ def test_any_rate_and_channel_count_gives_the_same_figure(rate):
     assert measure_erle(far=far, mic=mic, out=mic / 10, sample_rate=rate).erle_db == pytest.approx(20, abs=0.1)
 
 
+def test_loudspeakers_that_take_turns_are_not_taken_for_double_talk():
+    left, right = FAR * (TIME % 3 < 2), speech(20, seed=7) * (TIME % 3 > 1)
+    heard, local = echo(left, room()) + 3 * echo(right, room(seed=4, delay_ms=42)), talker(8, 12)
+    result = measure(far=np.c_[left, right], mic=heard + local, out=gain(-30) * heard + local)
+    assert result.erle_db == pytest.approx(30, abs=0.5)
+    assert result.counted_s > 12
+
+
 def test_noise_on_noise_is_double_talk_too():
     far = noise(20)
     heard = echo(far, room())
