@@ -43,7 +43,8 @@ _PAUSE = 48  # a talker's pauses of up to twice this many frames are part of the
 def far_tracks(far: np.ndarray) -> list[np.ndarray]:
     """What `far_alone` needs of a full-band block: a mix, what differs between loudspeakers, and the power."""
     mix = mono(far)
-    return [mix, (far[:, -1] - far[:, 0]) / 2, mix**2]
+    side = far[:, 0] / 2 - far[:, -1] if far.shape[1] > 1 else 0 * mix  # at right angles to the mix, and as strong
+    return [mix, side, mix**2]
 
 
 def far_alone(*, tracks: np.ndarray, mic: np.ndarray) -> np.ndarray | None:

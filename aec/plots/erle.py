@@ -16,11 +16,11 @@ _DASHES = ("-", "--", "-.", ":")  # lines differ in more than colour
 def plot_erle(erle: Erle) -> Figure:
     figure = new_figure(10, 4)
     over_time, by_octave = figure.subplots(1, 2, width_ratios=(5, 3), sharey=True)
-    draw_erle(over_time, erle, duration_s=erle.times_s.max(initial=0))
     names = [f"{hz // 1000}k" if hz >= 1000 else str(hz) for hz in erle.octaves_db]
     bars = by_octave.bar(range(len(names)), list(erle.octaves_db.values()), tick_label=names, color=BLUE)
     by_octave.bar_label(bars, fmt="{:z.0f}")
     label(by_octave, title="Steady state, by octave band", x="Centre frequency (Hz)")
+    draw_erle(over_time, erle, duration_s=erle.times_s.max(initial=0))
     return figure
 
 
