@@ -1,9 +1,4 @@
-"""The sample-by-sample adaptive filters of the two papers; docs/algorithms.md has their equations.
-
-f = aec.filters.IPNLMS(taps=2048)
-errors = f.process(x, y)
-f.weights
-"""
+"""The sample-by-sample adaptive filters of the two papers; docs/algorithms.md has their equations."""
 
 from aec.filters.base import AdaptiveFilter
 from aec.filters.exponentiated import EG, PositiveEG

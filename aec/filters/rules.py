@@ -9,7 +9,7 @@ import numpy as np
 
 from aec.jit import kernel
 
-IPNLMS_EPSILON = 1e-9  # ε of Benesty's table: only keeps 0/0 away
+IPNLMS_EPSILON = 1e-9  # ε of the paper's table: only keeps 0/0 away
 EG_SLACK = 0.25  # u exceeds ‖h‖₁ by this share at most; more slows tracking, and less slows dense paths
 EG_LEAST_NORM = 1e-6  # EG± starts as if ‖h‖₁ were this, 120 dB under a direct connection
 
