@@ -128,7 +128,8 @@ def compare(triples: list[tuple[Path, Path, Path | None]], rate: int) -> None:
     cpu_s = {name: np.zeros(TIMING_ROUNDS) for name in SYSTEMS}
     for far_file, mic_file, near_file in triples:
         mic = read_mono(mic_file, rate)
-        far, near = read_mono(far_file, rate, len(mic)), near_file and read_mono(near_file, rate, len(mic))
+        far = read_mono(far_file, rate, len(mic))
+        near = read_mono(near_file, rate, len(mic)) if near_file else None
         for turn in range(TIMING_ROUNDS):
             for name, system in SYSTEMS.items():
                 out, spent_s = stream(system, mic=mic, far=far, rate=rate)
@@ -145,7 +146,7 @@ def compare(triples: list[tuple[Path, Path, Path | None]], rate: int) -> None:
     print("| --- " * 6 + "|")
     for name, erles in results.items():
         overall, steady = mean([erle.erle_db for erle in erles]), mean([erle.steady_db for erle in erles])
-        voice = mean([erle.voice and erle.voice.fidelity_db for erle in erles])
+        voice = mean([erle.voice.fidelity_db for erle in erles if erle.voice])
         cpu = np.median(cpu_s[name] / cpu_s[REFERENCE])
         print(f"| {name} | {overall} | {steady} | {voice} | {delays_ms[name]:.1f} | {cpu:.2f} |")
 

@@ -23,10 +23,15 @@ POINT_SAMPLES = 40
 TARGET_DB = -20
 LINES = ("NLMS", "IPNLMS", "PNLMS", "EG±", "EG±, u = ‖h‖₁", "NNG-PNLMS", "INLMS")  # each keeps its colour throughout
 DASHES = ("-", "--", "-.", ":")
-PROPORTIONATE = {"NLMS": filters.NLMS, "IPNLMS": filters.IPNLMS, "PNLMS": filters.PNLMS, "EG±": filters.EG}
-NATURAL = {"NLMS": filters.NLMS, "NNG-PNLMS": filters.NNGPNLMS, "INLMS": filters.INLMS}
 
 Kind = Callable[..., filters.AdaptiveFilter]
+PROPORTIONATE: dict[str, Kind] = {
+    "NLMS": filters.NLMS,
+    "IPNLMS": filters.IPNLMS,
+    "PNLMS": filters.PNLMS,
+    "EG±": filters.EG,
+}
+NATURAL: dict[str, Kind] = {"NLMS": filters.NLMS, "NNG-PNLMS": filters.NNGPNLMS, "INLMS": filters.INLMS}
 
 
 class Experiment(NamedTuple):

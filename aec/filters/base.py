@@ -66,7 +66,7 @@ class AdaptiveFilter(ABC):
         x, y = _finite_vector("x", x), _finite_vector("y", y)
         if len(x) != len(y):
             raise InputError(f"x and y must be equally long, not {len(x)} and {len(y)} samples")
-        real = np.float64 if np.result_type(x, y, np.float32) != np.float32 else np.float32
+        real = np.float32 if np.result_type(x, y, np.float32) == np.float32 else np.float64
         history = np.concatenate([_from_pcm(x)[::-1], self._past], dtype=real)
         errors = self.adapt(history, _from_pcm(y).astype(real), self.step, self.delta)
         self._past = history[: self.taps - 1].copy()
