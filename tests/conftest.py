@@ -1,6 +1,6 @@
 import pytest
 
-from tests.live.servers import JackServer
+from tests.live.servers import JackServer, Processes, PulseServer
 
 
 @pytest.fixture
@@ -17,3 +17,17 @@ def jack_room(tmp_path):
             return server
 
         yield start
+
+
+@pytest.fixture
+def pulse_room(tmp_path):
+    with PulseServer(tmp_path) as server:
+        server.open()
+        yield server
+
+
+@pytest.fixture
+def no_server(tmp_path):
+    """Runs programs that can reach no sound server."""
+    with Processes(tmp_path) as processes:
+        yield processes

@@ -11,11 +11,14 @@ from typing import Any
 
 import click
 
+from aec.cli.call import call
 from aec.cli.cancel import cancel
 from aec.cli.compare import compare
+from aec.cli.devices import devices
 from aec.cli.erle import erle
 from aec.cli.latency import latency
 from aec.cli.printing import print_error, reporting
+from aec.cli.live import live
 from aec.errors import InputError, RunError
 
 
@@ -52,6 +55,9 @@ def main() -> None:
 
 
 main.add_command(cancel)
+main.add_command(live)
+main.add_command(call)
+main.add_command(devices)
 main.add_command(latency)
 main.add_command(erle)
 main.add_command(compare)

@@ -6,7 +6,7 @@ import click
 
 from aec.cli.options import Command
 from aec.errors import InputError
-from aec.settings import MAX_RATE, MIN_RATE
+from aec.settings import BUFFER_MS, MAX_RATE, MIN_RATE
 
 if TYPE_CHECKING:
     from aec.live.device import Device
@@ -32,11 +32,18 @@ def device_options(command: Command) -> Command:
 simulate_option = click.option("--simulate", is_flag=True, help="Use a simulated room instead of a sound card.")
 
 
-def choose_device(*, input_device: str | None, output_device: str | None, rate: int | None, simulate: bool) -> "Device":
+def choose_device(
+    *,
+    input_device: str | None,
+    output_device: str | None,
+    rate: int | None,
+    simulate: bool,
+    buffer_ms: float = BUFFER_MS,
+) -> "Device":
     from aec.live import SimulatedCard, SoundCard
 
     if not simulate:
-        return SoundCard.find(input_device, output_device, rate=rate)
+        return SoundCard.find(input_device, output_device, rate=rate, buffer_ms=buffer_ms)
     if input_device is not None or output_device is not None:
         raise InputError("--simulate uses no sound card, so it takes no --input-device or --output-device")
     return SimulatedCard(rate=rate or SimulatedCard.rate)

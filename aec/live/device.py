@@ -24,7 +24,7 @@ class Connection(Protocol):
 
     @property
     def backlog_s(self) -> float:
-        """How long the newest input waited in the driver, by the driver's own clock."""
+        """How much longer than at its best the input now waits in the driver."""
 
     def close(self) -> None: ...
 
@@ -35,6 +35,9 @@ class Device(Protocol):
 
     @property
     def rate(self) -> int: ...
+
+    @property
+    def max_inputs(self) -> int: ...
 
     @property
     def max_outputs(self) -> int: ...

@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import math
 import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -15,9 +16,8 @@ from aec.live.device import BLOCK_S, Exchange
 from aec.live.names import Listing, choose
 from aec.live.ring import Samples
 from aec.live.threads import Result, within
-from aec.settings import MAX_RATE, MIN_RATE, require_between
+from aec.settings import BUFFER_MS, MAX_RATE, MIN_RATE, require_between
 
-BUFFER_MS = 40  # output slack: enough for a callback that has to wait for the GIL on a busy machine
 SCAN_LIMIT_S = 10  # listing the devices opens each of them
 OPEN_LIMIT_S = 6
 CLOSE_LIMIT_S = 1
@@ -93,6 +93,10 @@ class SoundCard:
         return self.label or " and ".join(dict.fromkeys(side.name for side in self.sides))
 
     @property
+    def max_inputs(self) -> int:
+        return self.input.inputs if self.input else 0
+
+    @property
     def max_outputs(self) -> int:
         return self.output.outputs if self.output else 0
 
@@ -113,11 +117,15 @@ class SoundCard:
 class _Connection:
     def __init__(self, card: SoundCard, exchange: Exchange, inputs: int, outputs: int) -> None:
         library = sounddevice()
-        self.backlog_s = 0.0
+        self.backlog_s, self._least_wait_s = 0.0, math.inf
+        host = card.sides[0].detail
         nothing = np.zeros((card.rate, 0), np.float32)
 
         def duplex(heard: Samples, to_play: Samples, _: int, time: Any, status: Any) -> None:
-            self.backlog_s = time.currentTime - time.inputBufferAdcTime
+            if host == "ALSA":  # the others queue no input, and their time stamps mean little
+                wait_s = time.currentTime - time.inputBufferAdcTime
+                self._least_wait_s = min(self._least_wait_s, max(0, wait_s))
+                self.backlog_s = wait_s - self._least_wait_s
             exchange(heard, to_play, bool(status))
 
         def input_only(heard: Samples, frames: int, _: Any, status: Any) -> None:
@@ -133,7 +141,6 @@ class _Connection:
             opener = partial(library.InputStream, device=card.input.number, channels=inputs, callback=input_only)
         elif card.output:
             opener = partial(library.OutputStream, device=card.output.number, channels=outputs, callback=output_only)
-        host = card.sides[0].detail
         self._stream = opener(
             samplerate=card.rate,
             blocksize=0 if "JACK" in host else round(BLOCK_S * card.rate),  # JACK's own period adds no delay

@@ -60,6 +60,7 @@ class SimulatedCard:
     near: NDArray[np.floating] | None = None  # a local talker, from the stream's start
     noise_db: float = -80
     name: str = "simulated"
+    max_inputs: int = 2
     max_outputs: int = 2
 
     def __post_init__(self) -> None:

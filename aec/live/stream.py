@@ -2,10 +2,11 @@
 
 import logging
 import threading
+import time
 from concurrent.futures import Future
 from typing import Protocol, Self
 
-from aec.errors import RunError
+from aec.errors import InputError, RunError
 from aec.live.device import Connection, Device
 from aec.live.ring import Ring, Samples
 from aec.live.threads import spawn
@@ -14,6 +15,11 @@ CAPTURE_S = 1.0  # the most that waits for a stalled worker
 TICK_S = 0.1  # the watch counts ticks, not time, so that a suspended laptop does not look like a lost device
 NOTICE_TICKS = 10
 GIVE_UP_TICKS = 65  # a stall of five seconds is survived
+STALL_S = 0.1  # a callback this late has missed sound, whether or not the driver says so
+# A duplex stream takes input only as fast as it plays. What a stall or a faster microphone clock leaves queued
+# in the driver would stay there as delay, and only reopening clears it.
+MAX_BACKLOG_S = 0.05
+LATE_TICKS = 3
 
 log = logging.getLogger("aec")
 
@@ -36,8 +42,9 @@ class Stream:
     def __init__(self, device: Device, *, inputs: int, source: Source | None = None) -> None:
         self.device = device
         self.xruns = 0
-        self.frames = 0  # exchanged with the device, dropped ones included
-        self.dropped = 0
+        self.dropped = 0  # frames
+        self._stalled_s = 0.0
+        self._heartbeat = 0.0
         self._inputs = inputs
         self._outputs = source.channels if source else 0
         self._source = source
@@ -45,6 +52,7 @@ class Stream:
         self._overrunning = False
         self._arrived = threading.Event()
         self._closing = threading.Event()
+        self._switching = threading.Lock()
         self._failure: Exception | None = None
         self._connection: Connection
         self._watch: Future[None]
@@ -56,11 +64,16 @@ class Stream:
 
     def __exit__(self, *_: object) -> None:
         self._closing.set()
-        self._connection.close()
+        with self._switching:
+            self._connection.close()
 
     @property
     def latency_s(self) -> float:
         return self._connection.latency_s
+
+    @property
+    def lost_s(self) -> float:
+        return self._stalled_s + self.dropped / self.device.rate
 
     def take(self) -> tuple[Samples, Samples]:
         """What was heard and played since the last call, after a short wait for it. Raises the stream's failure."""
@@ -82,8 +95,12 @@ class Stream:
         try:
             if self._source:
                 self._source.read_into(to_play)
-            self.frames += len(heard)
-            self.xruns += glitch
+                to_play.clip(-1, 1, out=to_play)  # as the card would, so that the reference is what it plays
+            previous, self._heartbeat = self._heartbeat, time.monotonic()
+            late_s = self._heartbeat - (previous or self._heartbeat) - len(heard) / self.device.rate
+            stalled = late_s > STALL_S
+            self._stalled_s += stalled * late_s
+            self.xruns += glitch or stalled
             if self._inputs:
                 overrun = not self._captured.write(heard, to_play)
                 self.dropped += overrun * len(heard)
@@ -95,29 +112,31 @@ class Stream:
             self._failure = error
 
     def _watch_heartbeat(self) -> None:
-        seen, silent_ticks = 0, 0
+        seen, silent_ticks, late_ticks = self._heartbeat, 0, 0
         while not self._closing.wait(TICK_S):
-            if self.frames != seen:
-                if silent_ticks >= NOTICE_TICKS:
-                    log.warning("The sound device %r is back.", self.device.name)
-                    self.xruns += 1
-                seen, silent_ticks = self.frames, 0
-                continue
-            silent_ticks += 1
+            beating, seen = self._heartbeat != seen, self._heartbeat
+            if beating and silent_ticks >= NOTICE_TICKS:
+                log.warning("The sound device %r is back.", self.device.name)
+            silent_ticks = 0 if beating else silent_ticks + 1
+            late_ticks = late_ticks + 1 if beating and self._connection.backlog_s > MAX_BACKLOG_S else 0
             if silent_ticks == NOTICE_TICKS:
                 log.warning("The sound device %r has stopped responding.", self.device.name)
             if silent_ticks == GIVE_UP_TICKS:
                 raise RunError(f"the sound device {self.device.name!r} froze and did not come back")
-            if not self._connection.active and not self._closing.is_set():
+            if late_ticks == LATE_TICKS or not (beating or self._connection.active):
+                late_ticks = 0
                 self._reconnect()
 
     def _reconnect(self) -> None:
-        self._connection.close()
-        self.xruns += 1
-        try:
-            self._connect()
-        except RunError as error:
-            raise RunError(f"the sound device {self.device.name!r} went away") from error
+        with self._switching:
+            if self._closing.is_set():
+                return
+            self._connection.close()
+            self.xruns += 1
+            try:
+                self._connect()
+            except (InputError, RunError) as error:
+                raise RunError(f"the sound device {self.device.name!r} went away") from error
 
     def _connect(self) -> None:
         self._connection = self.device.connect(self._exchange, inputs=self._inputs, outputs=self._outputs)

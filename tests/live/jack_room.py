@@ -15,15 +15,20 @@ def main(name, scene_path):
     client = jack.Client(name, no_start_server=True)
     speaker, microphone = client.inports.register("speaker"), client.outports.register("microphone")
 
+    played = []
+
     @client.set_process_callback
     def process(_):
         # The room stands still until someone listens, so the local talker starts with the stream.
         microphone.get_array()[:] = room.hear(speaker.get_array()) if microphone.number_of_connections else 0
+        if speaker.number_of_connections:
+            played.append(speaker.get_array().copy())
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # jackd spends seconds on a client that just vanishes
     with client:
         print("ready", flush=True)
         sys.stdin.read()
+    sys.stdout.buffer.write(b"".join(played))
 
 
 if __name__ == "__main__":

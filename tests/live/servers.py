@@ -8,11 +8,13 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 
 from aec.live.simulated import small_room
 
@@ -32,14 +34,54 @@ def wait_until(condition, what, limit_s=30):
     return result
 
 
+class Command:
+    """A running `aec`, whose messages can be read as they come."""
+
+    def __init__(self, processes, *arguments, **options):
+        self._out, self._err = (Path(tempfile.mkdtemp(dir=processes.folder), "text") for _ in range(2))
+        with self._out.open("w") as out, self._err.open("w") as err:
+            self.process = processes.start(sys.executable, "-m", "aec", *arguments, stdout=out, stderr=err, **options)
+
+    @property
+    def messages(self):
+        return self._err.read_text()
+
+    def says(self, text, limit_s=120):  # the first run compiles
+        wait_until(lambda: text in self.messages or self.process.poll() is not None, repr(text), limit_s)
+        assert text in self.messages, self.messages
+        return self
+
+    def running(self):
+        return self.says("Ctrl-C stops")
+
+    def finish(self, status=0, limit_s=120):
+        assert self.process.wait(limit_s) == status, self.messages
+        assert "Traceback" not in self.messages
+        return self._out.read_text()
+
+    def stop(self, number=signal.SIGINT):
+        self.process.send_signal(number)
+        return self.finish(limit_s=20)
+
+
+@contextlib.contextmanager
+def frozen(process):
+    process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
+
+
 class Processes(contextlib.ExitStack):
     """Starts programs in one environment, and ends them in reverse order."""
 
     def __init__(self, folder):
         super().__init__()
         self.folder = folder
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("PULSE_")}
         # Each kind of server is looked for in a place where only a test can have put one.
-        self.env = os.environ | {
+        self.env = inherited | {
             "PYTHONPATH": str(ROOT),
             "JACK_DEFAULT_SERVER": "aec-test-absent",
             "JACK_NO_START_SERVER": "1",
@@ -52,6 +94,9 @@ class Processes(contextlib.ExitStack):
         self.enter_context(process)
         self.callback(self._end, process)
         return process
+
+    def aec(self, *arguments, **options):
+        return Command(self, *arguments, **options)
 
     @staticmethod
     def _end(process):
@@ -87,6 +132,11 @@ class JackServer(Processes):
         assert client.stdout.readline() == b"ready\n"
         return client
 
+    @staticmethod
+    def played_on(room):
+        """Ends a room, and returns all that its loudspeaker was given."""
+        return np.frombuffer(room.communicate()[0], np.float32)
+
     def _claim_name(self):
         """JACK has eight slots for servers, and frees that of a killed one only when its name is used again."""
         import fcntl
@@ -98,3 +148,75 @@ class JackServer(Processes):
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 return name
         raise AssertionError("four test runs are already using JACK")
+
+
+class PulseServer(Processes):
+    """The sink "speakers" sounds into the sink "air" through a room, and the source "mic" hears the air."""
+
+    rate = 48_000
+
+    def open(self):
+        require(shutil.which("pulseaudio") and shutil.which("pactl"), "PulseAudio")
+        home = self.enter_context(tempfile.TemporaryDirectory())  # a socket's path must be short
+        self.env |= {"PULSE_SERVER": f"unix:{home}/socket", "PULSE_RUNTIME_PATH": home, "PULSE_STATE_PATH": home}
+        self.env |= {"PULSE_COOKIE": f"{home}/cookie", "DBUS_SESSION_BUS_ADDRESS": f"unix:path={home}/absent"}
+        protocol = f"module-native-protocol-unix socket={home}/socket auth-anonymous=1 auth-cookie-enabled=0"
+        flags = ["-n", "--daemonize=no", "--exit-idle-time=-1", "--use-pid-file=no", "--realtime=no"]
+        self.server = self.start("pulseaudio", *flags, "-L", protocol, stderr=subprocess.DEVNULL)
+        wait_until(Path(home, "socket").exists, "PulseAudio")
+        response = self.folder / "response.wav"
+        soundfile.write(response, np.outer(small_room(self.rate), [1, 0.6]), self.rate, "FLOAT")
+        self.add_sink("air")
+        self.pactl("load-module", "module-virtual-surround-sink", f"sink_name=speakers sink_master=air hrir={response}")
+        self.pactl("load-module", "module-remap-source", "source_name=mic master=air.monitor channels=1")
+        self.pactl("set-default-sink", "speakers")
+        self.pactl("set-default-source", "mic")
+
+    def add_sink(self, name):
+        layout = f"sink_name={name} format=float32le rate={self.rate} norewinds=1"
+        return self.pactl("load-module", "module-null-sink", layout).strip()
+
+    def pactl(self, *arguments):
+        return subprocess.check_output(["pactl", *arguments], env=self.env, text=True, timeout=20)
+
+    def names(self, kind):
+        return [line.split("\t")[1] for line in self.pactl("list", "short", kind).splitlines()]
+
+    def play(self, sink, sound):
+        """Returns at once, with the player's process."""
+        path = Path(tempfile.mkdtemp(dir=self.folder), "sound.raw")
+        sound.astype(np.float32).tofile(path)
+        channels = sound.size // len(sound)
+        return self.start("pacat", "-d", sink, *self._layout(channels), "--latency-msec=200", path)
+
+    @contextlib.contextmanager
+    def listen(self, source):
+        heard = Heard()
+        recorder = self.start("parec", "-d", source, *self._layout(1), "--latency-msec=10", stdout=subprocess.PIPE)
+        thread = threading.Thread(target=heard.collect, args=(recorder.stdout, self.rate))
+        thread.start()
+        try:
+            wait_until(lambda: heard.data, f"sound from {source}")
+            yield heard
+        finally:
+            recorder.terminate()
+            thread.join()
+            recorder.stdout.close()
+
+    def _layout(self, channels):
+        return "--raw", "--format=float32le", f"--rate={self.rate}", f"--channels={channels}"
+
+
+class Heard:
+    def __init__(self):
+        self.data = bytearray()
+        self.starts_s = []  # by each chunk's arrival, when the first sample came
+
+    @property
+    def sound(self):
+        return np.frombuffer(self.data[: len(self.data) // 4 * 4], np.float32)
+
+    def collect(self, pipe, rate):
+        while chunk := pipe.read1():
+            self.data += chunk
+            self.starts_s.append(time.monotonic() - len(self.data) / 4 / rate)

@@ -1,0 +1,74 @@
+"""The live display: meters on a terminal, and an occasional plain line elsewhere. Both go to stderr."""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+
+from rich.console import Group
+from rich.live import Live
+from rich.text import Text
+
+from aec.cli.printing import figure, plain, print_warning, stderr_console
+from aec.live import Status
+
+METER_RANGE_DB = 80
+METER_COLUMNS = 40
+LINE_EVERY_S = 5
+WARN_EVERY_S = 60
+
+
+@contextlib.contextmanager
+def status_display(greeting: str) -> Iterator[Callable[[Status], None]]:
+    for line in greeting.splitlines():
+        print(plain(line), file=sys.stderr, flush=True)
+    if not (sys.stderr.isatty() and stderr_console().is_interactive):
+        yield _Log().show
+        return
+    with Live(console=stderr_console(), auto_refresh=False, transient=True, redirect_stdout=False) as live:
+        yield lambda status: live.update(panel(status), refresh=True)
+
+
+def panel(status: Status) -> Group:
+    lines = []
+    for name, level_db in _levels(status).items():
+        lit = round(METER_COLUMNS * min(1, max(0, 1 + level_db / METER_RANGE_DB)))
+        bar = ("█" * lit, "cyan"), ("·" * (METER_COLUMNS - lit), "dim")
+        lines.append(Text.assemble(f"{name} ", *bar, f" {level_db:4.0f} dB"))
+    lines += [Text("   ".join(figures)) for figures in _figures(status)]
+    return Group(*lines, Text(status.trouble or "", style="bold yellow"))
+
+
+class _Log:
+    def __init__(self) -> None:
+        self._next_line_s: float = LINE_EVERY_S
+        self._next_warning_s: dict[str, float] = {}
+
+    def show(self, status: Status) -> None:
+        if status.trouble and status.seconds >= self._next_warning_s.get(status.trouble, 0):
+            self._next_warning_s[status.trouble] = status.seconds + WARN_EVERY_S
+            print_warning(status.trouble)
+        if status.seconds >= self._next_line_s:
+            self._next_line_s = status.seconds + LINE_EVERY_S
+            echo, (clock, *load) = _figures(status)
+            levels = [f"{name} {level_db:.0f} dB" for name, level_db in _levels(status).items()]
+            print(f"{clock}  {', '.join([*levels, *echo, *load])}", file=sys.stderr, flush=True)
+
+
+def _levels(status: Status) -> dict[str, float]:
+    return {"far": status.far_db, "mic": status.mic_db, "out": status.out_db}
+
+
+def _figures(status: Status) -> tuple[list[str], list[str]]:
+    talking = ("nobody", "far end", "near end", "both")[status.far_talking + 2 * status.near_talking]
+    minutes, seconds = divmod(int(status.seconds), 60)
+    echo = [
+        f"recent ERLE {figure(status.recent_erle_db, 'dB', digits=0)}",
+        f"delay {figure(status.delay_ms, 'ms')}",
+        f"drift {figure(None if status.delay_ms is None else status.drift_ppm, 'ppm', digits=0)}",
+    ]
+    return echo, [
+        f"{minutes}:{seconds:02}",
+        f"CPU {status.cpu_load:.0%}",
+        f"xruns {status.xruns}",
+        f"talking: {talking}",
+    ]

@@ -1,0 +1,63 @@
+"""`aec live`: play a file and cancel its echo from the microphone."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from aec.cli import options
+from aec.cli.device_options import choose_device, simulate_option
+from aec.cli.streaming import run_stream, stream_options
+from aec.settings import Settings
+
+
+@click.command(short_help="Play a file and cancel its echo from the microphone.")
+@click.option("--far", type=options.PATH, metavar="FILE", required=True, help="What to play.")
+@options.channel_option("far")
+@click.option("-o", "--out", type=options.PATH, metavar="FILE", help="Write the cleaned microphone to this WAV file.")
+@click.option("--monitor", metavar="DEVICE", help="Play the cleaned microphone on this device.")
+@simulate_option
+@stream_options
+def live(
+    *,
+    far: Path,
+    far_channel: int | None,
+    out: Path | None,
+    monitor: str | None,
+    record: Path | None,
+    duration: float | None,
+    as_json: bool,
+    force: bool,
+    **choices: Any,
+) -> None:
+    """Play FILE on the loudspeaker and cancel its echo from the microphone.
+
+    \b
+      aec live --far speech.wav -o clean.wav
+      aec live --far speech.wav --simulate --record demo
+
+    It stops at the end of the file, after --duration, or on Ctrl-C.
+    """
+    from aec.files import open_audio
+    from aec.live.engine import Engine
+    from aec.live.file_player import FilePlayer
+    from aec.live.monitor import find_monitor, monitoring_engine
+    from aec.live.recording import plan_recording
+
+    settings = Settings(**{name: choices.pop(name) for name in ("algorithm", "domain", "tail_ms", "suppress")})
+    file = open_audio(far, channel=far_channel)
+    device = choose_device(**choices)
+    player = FilePlayer(file, device)
+    if monitor is None:
+        engine = Engine(device, player.playback, settings, duration_s=duration)
+    else:
+        engine = monitoring_engine(
+            device, find_monitor(monitor, device), player.playback, settings, duration_s=duration
+        )
+    run_stream(
+        engine,
+        plan_recording(out=out, folder=record, inputs=[far], force=force),
+        greeting=f"Playing {far} through {device.name} at {device.rate} Hz. Ctrl-C stops.",
+        as_json=as_json,
+        go_on=lambda: player.feed(stream_s=engine.status.seconds),
+    )

@@ -1,0 +1,100 @@
+"""What `aec live` and `aec call` share: their options, running until told to stop, and the summary."""
+
+import contextlib
+import math
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from aec.cli import options
+from aec.cli.device_options import device_options
+from aec.cli.printing import figure, print_json, print_summary
+from aec.settings import BUFFER_MS
+
+if TYPE_CHECKING:
+    from aec.live.engine import Engine
+    from aec.live.recording import Plan
+    from aec.measure import Erle
+
+REFRESH_S = 0.1
+
+
+def stream_options(command: options.Command) -> options.Command:
+    """Add the devices, the canceller's options, `buffer_ms`, `record`, `duration`, `as_json` and `force`."""
+    buffer = click.option(
+        "--buffer-ms",
+        type=float,
+        default=BUFFER_MS,
+        show_default=True,
+        metavar="MS",
+        help="The slack asked of the sound system; more means fewer xruns and more delay.",
+    )
+    record = click.option("--record", type=options.PATH, metavar="DIR", help="Keep far.wav, mic.wav and out.wav here.")
+    duration = click.option("--duration", type=float, callback=_positive, metavar="S", help="Stop after S seconds.")
+    outputs = record(duration(options.json_option(options.force_option(command))))
+    return device_options(buffer(options.canceller_options(outputs)))
+
+
+def run_stream(
+    engine: "Engine", plan: "Plan", *, greeting: str, as_json: bool, go_on: Callable[[], bool] = lambda: True
+) -> None:
+    """Run until the engine ends, `go_on` says no, or a signal comes; then print the result."""
+    from aec.cli.display import status_display
+    from aec.live.erle import ErleOutlet
+    from aec.live.recording import record
+
+    record(engine, plan)
+    erle = ErleOutlet(engine)
+    with _stop_requests() as stop, engine, status_display(greeting) as show:
+        while not (engine.wait(REFRESH_S) or stop.is_set()) and go_on():
+            show(engine.status)
+    _report(engine, erle.finish(), list(plan), as_json=as_json)
+
+
+def _report(engine: "Engine", erle: "Erle", files: list[Path], *, as_json: bool) -> None:
+    status, rate = engine.status, engine.settings.sample_rate
+    if as_json:
+        print_json(
+            {
+                "erle_db": erle.erle_db,
+                "steady_erle_db": erle.steady_db,
+                "delay_ms": status.delay_ms,
+                "drift_ppm": None if status.delay_ms is None else status.drift_ppm,
+                "xruns": status.xruns,
+                "lost_s": status.lost_s,
+                "duration_s": status.seconds,
+                "sample_rate": rate,
+                "files": files,
+            }
+        )
+        return
+    removed = f"{figure(erle.erle_db, 'dB')} overall, {figure(erle.steady_db, 'dB')} once settled"
+    rows = {
+        "Ran": f"{status.seconds:.1f} s at {rate} Hz",
+        "Delay": "no echo found" if status.delay_ms is None else figure(status.delay_ms, "ms"),
+        "ERLE": f"not measured: {erle.reason}" if erle.erle_db is None else removed,
+        "Xruns": f"{status.xruns}, with {status.lost_s:.1f} s of sound lost" if status.lost_s else str(status.xruns),
+    }
+    print_summary(rows | ({"Wrote": ", ".join(map(str, files))} if files else {}))
+
+
+@contextlib.contextmanager
+def _stop_requests() -> Iterator[threading.Event]:
+    """Ctrl-C, SIGTERM and a closed terminal only set an event, so that none can cut the clean-up short."""
+    stop = threading.Event()
+    with contextlib.ExitStack() as stack:
+        for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+            number = getattr(signal, name, None)
+            if number and not (name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN):  # under nohup
+                stack.callback(signal.signal, number, signal.signal(number, lambda *_: stop.set()))
+        yield stop
+
+
+def _positive(_context: click.Context, _option: click.Parameter, seconds: float | None) -> float | None:
+    if seconds is not None and not 0 < seconds < math.inf:
+        raise click.BadParameter(f"{seconds} is not a positive number of seconds.")
+    return seconds

@@ -1,0 +1,192 @@
+"""The live interface for programs that talk and listen."""
+
+import asyncio
+import threading
+from collections import deque
+from collections.abc import AsyncIterator, Iterator
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aec.canceller import samples
+from aec.errors import InputError, RunError
+from aec.live.device import Device
+from aec.live.engine import Block, Engine
+from aec.live.playback import Playback
+from aec.live.portaudio import SoundCard
+from aec.live.resampler import Resampler
+from aec.live.status import Status
+from aec.settings import MAX_RATE, MIN_RATE, Settings, require_between
+
+UNREAD_S = 30.0  # the most that is kept for a program that is not reading
+POLL_S = 0.02  # how often a waiting caller looks for a failure
+
+
+class Conversation:
+    """Owns a duplex stream: `play` queues sound, and `read` gives the microphone without that sound's echo.
+
+    Use it in a `with` block. Any thread may call its methods, and they raise whatever has failed in the audio threads.
+
+    Args:
+        device: a `SoundCard` or `SimulatedCard`; the system's default microphone and loudspeaker if None.
+        sample_rate: of the blocks that are read, and of played sound unless `play` is told otherwise.
+        block_ms: the length of a block that is read.
+        dtype: of those blocks, "float32" or "int16".
+        stereo: whether to play two channels rather than one.
+        options: `algorithm`, `domain`, `tail_ms` and `suppress`, as for `EchoCanceller`.
+    """
+
+    def __init__(
+        self,
+        device: Device | None = None,
+        *,
+        sample_rate: int = 16_000,
+        block_ms: float = 20,
+        dtype: str = "float32",
+        stereo: bool = False,
+        **options: Any,
+    ) -> None:
+        settings = Settings(sample_rate=sample_rate, **options)
+        require_between("block_ms", block_ms, 1, 1_000)
+        if dtype not in ("float32", "int16"):
+            raise InputError(f"dtype must be 'float32' or 'int16', not {dtype!r}")
+        device = device or SoundCard.find()
+        self.sample_rate = int(sample_rate)
+        self._example = np.zeros(round(block_ms * sample_rate / 1000), dtype)
+        self._playback = Playback(device.rate, min(1 + stereo, device.max_outputs))
+        self._inbox = _Inbox(device.rate, self.sample_rate, len(self._example))
+        self._engine = Engine(device, self._playback, settings)
+        self._engine.outlets += [self._inbox.receive, lambda _: self._playback.refill()]
+        self._engine.attach(self._inbox)
+        self._started = False
+
+    def __enter__(self) -> Self:
+        if self._started:
+            raise RunError("a Conversation runs only once")
+        self._engine.__enter__()
+        self._started = True
+        return self
+
+    def __exit__(self, *exception: Any) -> None:
+        self._engine.__exit__(*exception)
+
+    @property
+    def status(self) -> Status:
+        return self._engine.status
+
+    @property
+    def queued_s(self) -> float:
+        """How much is still to be played."""
+        return self._playback.queued_s
+
+    @property
+    def played_s(self) -> float:
+        """How much has gone to the loudspeaker so far, not counting silence between utterances."""
+        return self._playback.played_s
+
+    def play(self, audio: NDArray[Any] | bytes, *, sample_rate: int | None = None) -> None:
+        """Queue a copy of `(n,)` or `(n, channels)` samples, float or int16, or of mono int16 bytes. Never waits."""
+        self._require_running()
+        rate = self.sample_rate if sample_rate is None else sample_rate
+        require_between("sample_rate", rate, MIN_RATE, MAX_RATE, whole=True)
+        self._playback.add(_as_frames(audio), int(rate))
+
+    def interrupt(self) -> float:
+        """Stop playing with the device's next block, and return the seconds of queued sound that were dropped."""
+        self._require_running()
+        dropped_s = self.queued_s
+        self._playback.clear()
+        return dropped_s
+
+    def drain(self) -> None:
+        """Wait until all that is queued has been played or interrupted."""
+        while not self._has_ended() and self.queued_s > 0:
+            self._engine.wait(POLL_S)
+
+    def read(self) -> NDArray[Any]:
+        """Wait for the next block of the cleaned microphone, of shape `(n,)`."""
+        for block in self:
+            return block
+        raise RunError("the conversation has ended")
+
+    async def aread(self) -> NDArray[Any]:
+        """`read` for asyncio. Cancelling it loses no block."""
+        async for block in self:
+            return block
+        raise RunError("the conversation has ended")
+
+    def __iter__(self) -> Iterator[NDArray[Any]]:
+        while not self._has_ended():
+            if (block := self._take()) is None:
+                self._inbox.wait()
+            else:
+                yield block
+
+    async def __aiter__(self) -> AsyncIterator[NDArray[Any]]:
+        while not self._has_ended():
+            if (block := self._take()) is None:
+                await asyncio.to_thread(self._inbox.wait)
+            else:
+                yield block
+
+    def _take(self) -> NDArray[Any] | None:
+        block = self._inbox.take()
+        return None if block is None else samples.like(block, self._example)
+
+    def _has_ended(self) -> bool:
+        if not self._started:
+            raise RunError("a Conversation starts in a `with` statement")
+        return self._engine.wait(0)
+
+    def _require_running(self) -> None:
+        if self._has_ended():
+            raise RunError("the conversation has ended")
+
+
+class _Inbox:
+    """Cleaned sound, cut into blocks at the program's rate. When it is full the oldest block gives way."""
+
+    def __init__(self, device_rate: int, rate: int, block_frames: int) -> None:
+        self.xruns = 0
+        self._resampler = Resampler(device_rate, rate, 1)
+        self._size = block_frames
+        self._rest = np.zeros(0, np.float32)
+        self._blocks: deque[NDArray[np.float32]] = deque(maxlen=round(UNREAD_S * rate / block_frames))
+        self._overflowing = False
+        self._arrival = threading.Condition()
+
+    def receive(self, block: Block) -> None:
+        self._rest = np.concatenate([self._rest, self._resampler.process(block.out)[:, 0]])
+        with self._arrival:
+            while len(self._rest) >= self._size:
+                full = len(self._blocks) == self._blocks.maxlen
+                self.xruns += full and not self._overflowing
+                self._overflowing = full
+                self._blocks.append(self._rest[: self._size])
+                self._rest = self._rest[self._size :]
+                self._arrival.notify_all()
+
+    def take(self) -> NDArray[np.float32] | None:
+        with self._arrival:
+            return self._blocks.popleft() if self._blocks else None
+
+    def wait(self) -> None:
+        with self._arrival:
+            self._arrival.wait_for(lambda: self._blocks, POLL_S)
+
+    def check(self) -> None:
+        pass
+
+
+def _as_frames(audio: NDArray[Any] | bytes) -> NDArray[np.float32]:
+    if isinstance(audio, bytes | bytearray):
+        if len(audio) % 2:
+            raise InputError(f"bytes to play must be whole 16-bit samples, but there are {len(audio)}")
+        audio = np.frombuffer(audio, "<i2")
+    frames = samples.as_frames("audio", np.asarray(audio))
+    if frames.shape[1] > 2:
+        raise InputError(f"audio must have one or two channels, not {frames.shape[1]}; frames come first")
+    if not (np.abs(frames) <= samples.LARGEST_SAMPLE).all():
+        raise InputError("audio holds NaN, infinity or samples far outside [-1, 1]")
+    return frames

@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from aec.live.bridge import Bridge
+from aec.live.resampler import Resampler
+from tests.signals import noise, ratio_db
+
+RATE, BLOCK = 8_000, 80
+
+
+def cross(bridge, seconds, *, ppm=0, jitter_s=0.001, stall=(0, 0), stalled_side="writer", sound=None):
+    """Run both sides on their own simulated clocks. Returns the delay after each read, and what was read."""
+    ticks = np.arange(round(seconds * 100)) / 100
+    rng = np.random.default_rng(0)
+    times = {"writer": ticks / (1 + ppm / 1e6), "reader": ticks + 0.004}
+    times[stalled_side][(times[stalled_side] > stall[0]) & (times[stalled_side] < stall[1])] = stall[1]
+    events = np.concatenate(list(times.values())) + rng.uniform(0, jitter_s, 2 * len(ticks))
+    order = np.argsort(events)[: np.sum(events < min(side[-1] for side in times.values()))]
+    blocks = None if sound is None else iter(sound.reshape(-1, BLOCK, 1))
+    silence, out, delays, heard = np.zeros((BLOCK, 1), np.float32), np.zeros((BLOCK, 1), np.float32), [], []
+    for is_write in (order < len(ticks)).tolist():
+        if is_write:
+            bridge.push(next(blocks) if blocks else silence)
+        else:
+            bridge.read_into(out)
+            delays.append(bridge.delay_s)
+            if blocks:
+                heard.extend(out[:, 0])
+    return np.array(delays), np.array(heard)
+
+
+@pytest.mark.parametrize(("ppm", "seconds"), [(-500, 3600), (500, 3600), (-30, 700), (30, 700)])
+def test_between_two_clocks_the_delay_neither_grows_nor_runs_dry(ppm, seconds):
+    bridge = Bridge(RATE, 1)
+    delays, _ = cross(bridge, seconds, ppm=ppm)
+    assert bridge.xruns == 0
+    assert delays.max() < 0.04
+    assert delays.mean() < 0.027
+
+
+def test_on_one_clock_the_sound_is_only_delayed():
+    sound = noise(5, RATE)
+    _, heard = cross(Bridge(RATE, 1), 5, sound=sound)
+    lag = np.correlate(heard[:1000], sound[:500]).argmax()
+    np.testing.assert_allclose(heard[lag:], sound[: len(heard) - lag], atol=1e-6)
+
+
+def test_following_a_clock_leaves_a_tone_free_of_clicks():
+    tone = np.sin(2 * np.pi * 500 / RATE * np.arange(60 * RATE)).astype(np.float32)
+    _, heard = cross(Bridge(RATE, 1), 60, ppm=-500, sound=tone)
+    unpredicted = np.convolve(heard[RATE:], [1, -2 * np.cos(2 * np.pi * 500 / RATE), 1], "valid")
+    assert np.abs(unpredicted).max() < 0.003
+
+
+@pytest.mark.parametrize("side", ["writer", "reader"])
+@pytest.mark.parametrize("stall_s", [0.2, 5])
+def test_a_stall_is_counted_and_leaves_no_backlog(side, stall_s):
+    bridge = Bridge(RATE, 1)
+    delays, _ = cross(bridge, 5 + stall_s, stall=(2, 2 + stall_s), stalled_side=side)
+    assert bridge.xruns >= (side == "writer" or stall_s > 1)
+    assert delays.max() <= 0.5
+    assert delays[-100:].max() < 0.06
+
+
+@pytest.mark.parametrize(
+    ("rate_in", "rate_out"), [(48_000, 16_000), (44_100, 24_000), (16_000, 48_000), (192_000, 8_000)]
+)
+def test_resampling_keeps_a_tone_and_drops_what_would_alias(rate_in, rate_out):
+    def resampled(hz):
+        tone = np.sin(2 * np.pi * hz * np.arange(rate_in // 2) / rate_in).astype(np.float32)
+        return Resampler(rate_in, rate_out, 1).process(tone[:, None])[rate_out // 10 :, 0]
+
+    out = resampled(3000)
+    phase = 2 * np.pi * 3000 * np.arange(len(out)) / rate_out
+    waves = np.stack([np.sin(phase), np.cos(phase)], axis=1)
+    fit = np.linalg.lstsq(waves, out)[0]
+    assert np.hypot(*fit) == pytest.approx(1, abs=0.01)
+    assert ratio_db(out, out - waves @ fit) > 65
+    assert rate_out > rate_in or ratio_db(out, resampled(0.55 * rate_out)) > 65
+
+
+@settings(derandomize=True, deadline=None, max_examples=20)
+@given(st.lists(st.integers(0, 2000), max_size=12))
+def test_resampling_does_not_depend_on_the_blocks(cuts):
+    sound = noise(0.125).reshape(-1, 1)
+    resampler = Resampler(44_100, 16_000, 1)
+    pieces = np.concatenate([resampler.process(piece) for piece in np.split(sound, sorted(cuts))])
+    np.testing.assert_allclose(pieces, Resampler(44_100, 16_000, 1).process(sound), atol=1e-4)
