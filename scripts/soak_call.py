@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 from scipy.signal import correlate
 
+from aec.live.device import BLOCK_S
 from aec.settings import BUFFER_MS
 from tests.live.servers import PulseServer
 from tests.signals import ratio_db, speech
@@ -25,7 +26,7 @@ import os, time, sounddevice
 os.environ.update(PULSE_SOURCE="mic", PULSE_SINK="bare")
 def copy(heard, to_play, *_):
     to_play[:] = heard
-with sounddevice.Stream(48000, 480, "pulse", 1, latency={BUFFER_MS / 1000}, callback=copy):
+with sounddevice.Stream(48000, 480, "pulse", 1, latency={BUFFER_MS / 1000 - BLOCK_S}, callback=copy):
     time.sleep(600)
 """
 
@@ -86,6 +87,7 @@ def main() -> None:
     minutes = parser.parse_args().minutes
     with tempfile.TemporaryDirectory() as folder, PulseServer(Path(folder)) as server:
         server.open()
+        server.add_room()
         soak(server, minutes)
 
 

@@ -46,9 +46,11 @@ def run_stream(
     from aec.cli.display import status_display
     from aec.live.erle import ErleOutlet
     from aec.live.recording import record
+    from aec.live.threads import hurry
 
     record(engine, plan)
     erle = ErleOutlet(engine)
+    hurry(real_time=False)
     with _stop_requests() as stop, engine, status_display(greeting) as show:
         while not (engine.wait(REFRESH_S) or stop.is_set()) and go_on():
             show(engine.status)

@@ -9,12 +9,16 @@ from aec.live.resampler import Resampler
 from aec.live.ring import Ring, Samples
 
 MARGIN_S = 0.012  # over one block, which is what the slack loses at once when two clocks' ticks change order
+MARGIN_STEP_S = 0.01  # each time that it runs dry,
+MAX_MARGIN_S = 0.06
+MARGIN_DECAY = 0.0005  # and back by this much a second
 CONTENT_S = 0.011  # slack beyond the margin that is left alone, so that devices on one clock are not resampled
 EXCESS_S = 0.030  # slack beyond the margin that is cut out rather than played off
 CAPACITY_S = 0.5
+SETTLING_S = 0.75  # streams that start one by one disturb each other
 WINDOW_S = 0.5
 WINDOWS = 3  # how long a late block is remembered
-SETTLE_S = 3.0  # the time constant of the correction
+CORRECTION_S = 3.0  # its time constant
 MAX_CORRECTION = 0.003  # five cents of pitch, and several times any real clock's error
 
 
@@ -30,7 +34,7 @@ class Bridge:
         self._rate = rate
         self._ring = Ring(round(CAPACITY_S * rate), channels)
         self._resampler = Resampler(rate, rate, channels)
-        self._margin = np.zeros((round(MARGIN_S * rate), channels), np.float32)
+        self._margin_s = MARGIN_S
         self._dry = True
         self._underruns = self._cuts = 0
         self._least_slack = math.inf
@@ -51,11 +55,12 @@ class Bridge:
 
     def push(self, frames: Samples) -> None:
         if len(frames) > self._ring.space // 2:  # one side has stalled: only the newest sound is still of use
-            frames = frames[-2 * len(self._margin) :]
+            frames = frames[-round(2 * MARGIN_S * self._rate) :]
             self._cut(keep=0)
         resampled = self._resampler.process(frames, self._speed)
         if self._dry and len(resampled):
-            self._ring.write(np.concatenate([self._margin, resampled]))
+            self._ring.write(np.pad(resampled, ((round(MARGIN_S * self._rate), 0), (0, 0))))
+            self._margin_s = min(MAX_MARGIN_S, self._margin_s + MARGIN_STEP_S * bool(self._underruns))
             self._dry = False
         else:
             self._ring.write(resampled)
@@ -67,22 +72,27 @@ class Bridge:
         slack = self._ring.fill - len(out)
         self._least_slack = min(self._least_slack, slack)
         if slack < 0 and not self._dry:
-            self._underruns += 1
+            self._underruns += self._settled
             self._dry = True
         return self._ring.read_into(out)
+
+    @property
+    def _settled(self) -> bool:
+        return self._ring.written > SETTLING_S * self._rate
 
     def _steer(self) -> None:
         self._slacks_s.append(min(self._least_slack, self._ring.fill) / self._rate)
         self._least_slack, self._window_frames = math.inf, 0
-        excess_s = min(self._slacks_s) - MARGIN_S
+        self._margin_s = max(MARGIN_S, self._margin_s - MARGIN_DECAY * WINDOW_S)
+        excess_s = min(self._slacks_s) - self._margin_s
         if excess_s > EXCESS_S:
             self._cut(keep=self._ring.fill - round(excess_s * self._rate))
         else:
             error_s = excess_s - min(max(excess_s, 0), CONTENT_S)
-            self._speed = 1 + min(max(error_s / SETTLE_S, -MAX_CORRECTION), MAX_CORRECTION)
+            self._speed = 1 + min(max(error_s / CORRECTION_S, -MAX_CORRECTION), MAX_CORRECTION)
 
     def _cut(self, *, keep: int) -> None:
         self._ring.discard(keep=keep)
         self._slacks_s.clear()
         self._speed = 1.0
-        self._cuts += 1
+        self._cuts += self._settled

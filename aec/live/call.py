@@ -9,7 +9,7 @@ from aec.live.bridge import Bridge
 from aec.live.device import Device
 from aec.live.engine import Engine, Part
 from aec.live.stream import Stream
-from aec.live.threads import spawn
+from aec.live.threads import hurry, spawn
 from aec.settings import Settings
 
 
@@ -65,5 +65,6 @@ class _Intake(Stream):
             self._pump.result()
 
     def _push(self) -> None:
+        hurry(real_time=True)
         while not self._closing.is_set():
             self._bridge.push(self.take()[0])

@@ -42,5 +42,8 @@ class Device(Protocol):
     @property
     def max_outputs(self) -> int: ...
 
+    def with_more_slack(self) -> "Device | None":
+        """The same device with a longer buffer, if that could help against xruns."""
+
     def connect(self, exchange: Exchange, *, inputs: int, outputs: int) -> Connection:
         """Start calling `exchange`, or raise `RunError`."""

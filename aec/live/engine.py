@@ -16,7 +16,7 @@ from aec.live.device import Device
 from aec.live.ring import Samples
 from aec.live.status import Meters, Status
 from aec.live.stream import Source, Stream
-from aec.live.threads import spawn
+from aec.live.threads import hurry, spawn
 from aec.settings import Settings
 
 SWITCH_INTERVAL_S = 0.001  # how long a busy thread may keep the GIL from a callback; Python's 5 ms is too long
@@ -115,11 +115,12 @@ class Engine:
         )
 
     def _work(self) -> None:
+        hurry(real_time=True)
         while not self._stopping and self._frames + self.stream.dropped < self._last_frame:
             mic, far = self.stream.take()
             count = int(min(len(mic), self._last_frame - self._frames))
             if count:
-                self._cancel(np.nan_to_num(mic[:count], posinf=0, neginf=0), far[:count])
+                self._cancel(mic[:count], far[:count])
             for part in self._parts:
                 part.check()
         silence = np.zeros((self.canceller.latency, self._held.shape[1]), np.float32)

@@ -9,12 +9,11 @@ from aec.live.device import Device
 from aec.live.engine import Engine
 from aec.live.feedback import FrequencyShifter, HowlGuard
 from aec.live.names import choose
-from aec.live.portaudio import SoundCard, list_devices
+from aec.live.portaudio import SERVER_ALIASES, SoundCard, list_devices
 from aec.live.ring import Samples
 from aec.live.stream import Source, Stream
 from aec.settings import Settings
 
-SERVER_ALIASES = {"default", "pulse", "pipewire"}  # ALSA's names for the sound server's one default output
 MME_NAME_LENGTH = 31  # Windows lists a device once for each host API, and this one cuts its name short
 
 

@@ -5,7 +5,7 @@ import contextlib
 import math
 import os
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -15,9 +15,12 @@ from aec.errors import InputError, RunError
 from aec.live.device import BLOCK_S, Exchange
 from aec.live.names import Listing, choose
 from aec.live.ring import Samples
-from aec.live.threads import Result, within
+from aec.live.threads import Result, hurry, within
 from aec.settings import BUFFER_MS, MAX_RATE, MIN_RATE, require_between
 
+SERVER_ALIASES = {"default", "pulse", "pipewire"}  # ALSA's names for the sound server
+SERVER_INPUT_S = 3 * BLOCK_S  # a server queues input itself, and with more PortAudio would take blocks in bursts
+MAX_GROWN_BUFFER_MS = 160
 SCAN_LIMIT_S = 10  # listing the devices opens each of them
 OPEN_LIMIT_S = 6
 CLOSE_LIMIT_S = 1
@@ -66,7 +69,7 @@ class SoundCard:
 
     def __post_init__(self) -> None:
         require_between("rate", self.rate, MIN_RATE, MAX_RATE, whole=True)
-        require_between("buffer_ms", self.buffer_ms, 1, 500)
+        require_between("buffer_ms", self.buffer_ms, 1, 1_000)
         if self.input and self.output and self.input.detail != self.output.detail:
             raise InputError(f"{self.input} and {self.output} cannot share a stream: choose two of one host API")
 
@@ -100,6 +103,11 @@ class SoundCard:
     def max_outputs(self) -> int:
         return self.output.outputs if self.output else 0
 
+    def with_more_slack(self) -> "SoundCard | None":
+        if "JACK" in self.sides[0].detail or self.buffer_ms >= MAX_GROWN_BUFFER_MS:  # JACK's server sets its own
+            return None
+        return replace(self, buffer_ms=min(2 * self.buffer_ms, MAX_GROWN_BUFFER_MS))
+
     def connect(self, exchange: Exchange, *, inputs: int, outputs: int) -> "_Connection":
         library = sounddevice()
         try:
@@ -118,37 +126,28 @@ class _Connection:
     def __init__(self, card: SoundCard, exchange: Exchange, inputs: int, outputs: int) -> None:
         library = sounddevice()
         self.backlog_s, self._least_wait_s = 0.0, math.inf
-        host = card.sides[0].detail
-        nothing = np.zeros((card.rate, 0), np.float32)
-
-        def duplex(heard: Samples, to_play: Samples, _: int, time: Any, status: Any) -> None:
-            if host == "ALSA":  # the others queue no input, and their time stamps mean little
-                wait_s = time.currentTime - time.inputBufferAdcTime
-                self._least_wait_s = min(self._least_wait_s, max(0, wait_s))
-                self.backlog_s = wait_s - self._least_wait_s
-            exchange(heard, to_play, bool(status))
-
-        def input_only(heard: Samples, frames: int, _: Any, status: Any) -> None:
-            exchange(heard, nothing[:frames], bool(status))
-
-        def output_only(to_play: Samples, frames: int, _: Any, status: Any) -> None:
-            exchange(nothing[:frames], to_play, bool(status))
-
+        self._exchange = exchange
+        self._nothing = np.zeros((card.rate, 0), np.float32)
+        self._host = card.sides[0].detail
+        output_s = max(BLOCK_S, card.buffer_ms / 1000 - BLOCK_S)  # PortAudio adds a block
+        input_s = SERVER_INPUT_S if card.sides[0].name in SERVER_ALIASES else output_s
         if card.input and card.output:
-            device = (card.input.number, card.output.number)
-            opener = partial(library.Stream, device=device, channels=(inputs, outputs), callback=duplex)
+            layout: tuple[Any, ...] = (card.input.number, card.output.number), (inputs, outputs), (input_s, output_s)
+            opener = partial(library.Stream, callback=self._duplex)
         elif card.input:
-            opener = partial(library.InputStream, device=card.input.number, channels=inputs, callback=input_only)
+            layout, opener = (card.input.number, inputs, input_s), partial(library.InputStream, callback=self._input)
         elif card.output:
-            opener = partial(library.OutputStream, device=card.output.number, channels=outputs, callback=output_only)
+            layout = card.output.number, outputs, output_s
+            opener = partial(library.OutputStream, callback=self._output)
         self._stream = opener(
+            **dict(zip(("device", "channels", "latency"), layout, strict=True)),
             samplerate=card.rate,
-            blocksize=0 if "JACK" in host else round(BLOCK_S * card.rate),  # JACK's own period adds no delay
-            latency=card.buffer_ms / 1000,
+            blocksize=0 if "JACK" in self._host else round(BLOCK_S * card.rate),  # JACK's own period adds no delay
             dtype="float32",
-            extra_settings=library.WasapiSettings(auto_convert=True) if "WASAPI" in host else None,
+            extra_settings=library.WasapiSettings(auto_convert=True) if "WASAPI" in self._host else None,
         )
         self.latency_s = float(np.sum(self._stream.latency))
+        hurry(real_time=True)  # the callback's thread inherits this
         self._stream.start()
 
     @property
@@ -161,6 +160,19 @@ class _Connection:
     def close(self) -> None:
         with contextlib.suppress(TimeoutError):
             _or_abandon(CLOSE_LIMIT_S, self._stream.close)
+
+    def _duplex(self, heard: Samples, to_play: Samples, _: int, time: Any, status: Any) -> None:
+        if self._host == "ALSA":  # the others queue no input, and their time stamps mean little
+            wait_s = time.currentTime - time.inputBufferAdcTime
+            self._least_wait_s = min(self._least_wait_s, max(0, wait_s))
+            self.backlog_s = wait_s - self._least_wait_s
+        self._exchange(heard, to_play, bool(status))
+
+    def _input(self, heard: Samples, frames: int, _: Any, status: Any) -> None:
+        self._exchange(heard, self._nothing[:frames], bool(status))
+
+    def _output(self, to_play: Samples, frames: int, _: Any, status: Any) -> None:
+        self._exchange(self._nothing[:frames], to_play, bool(status))
 
 
 def _or_abandon(limit_s: float, job: Callable[[], Result]) -> Result:

@@ -66,6 +66,9 @@ class SimulatedCard:
     def __post_init__(self) -> None:
         require_between("rate", self.rate, MIN_RATE, MAX_RATE, whole=True)
 
+    def with_more_slack(self) -> "SimulatedCard | None":
+        return None
+
     def connect(self, exchange: Exchange, *, inputs: int, outputs: int) -> "_Connection":
         room = Room(small_room(self.rate) if self.response is None else self.response, self.near, self.noise_db)
         return _Connection(room, self.rate, exchange, inputs, outputs)

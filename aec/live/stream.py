@@ -6,6 +6,8 @@ import time
 from concurrent.futures import Future
 from typing import Protocol, Self
 
+import numpy as np
+
 from aec.errors import InputError, RunError
 from aec.live.device import Connection, Device
 from aec.live.ring import Ring, Samples
@@ -20,6 +22,9 @@ STALL_S = 0.1  # a callback this late has missed sound, whether or not the drive
 # in the driver would stay there as delay, and only reopening clears it.
 MAX_BACKLOG_S = 0.05
 LATE_TICKS = 3
+RELAPSE_S = 1.5, 20.0  # a second gap this long after the first is no longer one accident, but too short a buffer
+SETTLING_S = 0.3  # a sound server flags its own start
+LARGEST_SAMPLE = 1000.0
 
 log = logging.getLogger("aec")
 
@@ -44,7 +49,8 @@ class Stream:
         self.xruns = 0
         self.dropped = 0  # frames
         self._stalled_s = 0.0
-        self._heartbeat = 0.0
+        self._heartbeat = self._settled = self._last_incident = 0.0
+        self._glitches = self._glitches_seen = 0
         self._inputs = inputs
         self._outputs = source.channels if source else 0
         self._source = source
@@ -82,6 +88,7 @@ class Stream:
         frames = self._captured.read()
         if not len(frames):
             self.check()
+        frames[~(np.abs(frames) < LARGEST_SAMPLE)] = 0  # any app can send NaN through a sound server
         return frames[:, : self._inputs], frames[:, self._inputs :]
 
     def check(self) -> None:
@@ -99,8 +106,10 @@ class Stream:
             previous, self._heartbeat = self._heartbeat, time.monotonic()
             late_s = self._heartbeat - (previous or self._heartbeat) - len(heard) / self.device.rate
             stalled = late_s > STALL_S
+            glitch &= self._heartbeat > self._settled
             self._stalled_s += stalled * late_s
             self.xruns += glitch or stalled
+            self._glitches += glitch
             if self._inputs:
                 overrun = not self._captured.write(heard, to_play)
                 self.dropped += overrun * len(heard)
@@ -123,9 +132,28 @@ class Stream:
                 log.warning("The sound device %r has stopped responding.", self.device.name)
             if silent_ticks == GIVE_UP_TICKS:
                 raise RunError(f"the sound device {self.device.name!r} froze and did not come back")
-            if late_ticks == LATE_TICKS or not (beating or self._connection.active):
+            if (
+                (beating and self._grow_buffer())
+                or late_ticks == LATE_TICKS
+                or not (beating or self._connection.active)
+            ):
                 late_ticks = 0
                 self._reconnect()
+
+    def _grow_buffer(self) -> bool:
+        """Trade delay for steadiness on a machine that keeps missing its deadlines."""
+        if self._glitches == self._glitches_seen:
+            return False
+        self._glitches_seen = self._glitches
+        since_s = time.monotonic() - self._last_incident
+        if since_s < RELAPSE_S[0]:
+            return False
+        self._last_incident += since_s
+        if since_s > RELAPSE_S[1] or not (roomier := self.device.with_more_slack()):
+            return False
+        log.warning("The sound keeps breaking up on %r, so its buffer was lengthened.", self.device.name)
+        self.device = roomier
+        return True
 
     def _reconnect(self) -> None:
         with self._switching:
@@ -139,4 +167,5 @@ class Stream:
                 raise RunError(f"the sound device {self.device.name!r} went away") from error
 
     def _connect(self) -> None:
+        self._settled = time.monotonic() + SETTLING_S
         self._connection = self.device.connect(self._exchange, inputs=self._inputs, outputs=self._outputs)

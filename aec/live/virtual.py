@@ -40,7 +40,8 @@ class VirtualDevices:
         if not plugin:
             raise RunError("PortAudio cannot reach the sound server without ALSA's plugin: install libasound2-plugins")
         both = SoundCard(input=plugin, output=plugin, rate=rate or RATE, buffer_ms=buffer_ms)
-        self.card = self._aim(both, "devices", source=self.microphone.name, sink=self.speaker.name)
+        roomy = replace(both, buffer_ms=2 * buffer_ms)  # a gap here lets echo out; slack here does not delay the mic
+        self.card = self._aim(roomy, "devices", source=self.microphone.name, sink=self.speaker.name)
         self.speaker_cable = self._aim(replace(both, output=None), "from app", source=f"{SPEAKER}.monitor")
         self.microphone_cable = self._aim(replace(both, input=None), "to app", sink=CLEAN)
 

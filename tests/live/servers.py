@@ -14,7 +14,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import soundfile
 
 from aec.live.simulated import small_room
 
@@ -32,6 +31,13 @@ def wait_until(condition, what, limit_s=30):
         assert time.monotonic() < deadline, f"timed out waiting for {what}"
         time.sleep(0.05)
     return result
+
+
+def hurry(*processes):
+    """Real rooms and sound cards never wait for the CPU; where it is allowed, neither do these."""
+    with contextlib.suppress(OSError, AttributeError):
+        for process in processes:
+            os.sched_setscheduler(process.pid, os.SCHED_RR, os.sched_param(4))
 
 
 class Command:
@@ -151,7 +157,7 @@ class JackServer(Processes):
 
 
 class PulseServer(Processes):
-    """The sink "speakers" sounds into the sink "air" through a room, and the source "mic" hears the air."""
+    """The source "mic" hears the sink "air", into which `add_room` makes the sink "speakers" sound."""
 
     rate = 48_000
 
@@ -161,16 +167,23 @@ class PulseServer(Processes):
         self.env |= {"PULSE_SERVER": f"unix:{home}/socket", "PULSE_RUNTIME_PATH": home, "PULSE_STATE_PATH": home}
         self.env |= {"PULSE_COOKIE": f"{home}/cookie", "DBUS_SESSION_BUS_ADDRESS": f"unix:path={home}/absent"}
         protocol = f"module-native-protocol-unix socket={home}/socket auth-anonymous=1 auth-cookie-enabled=0"
-        flags = ["-n", "--daemonize=no", "--exit-idle-time=-1", "--use-pid-file=no", "--realtime=no"]
+        flags = ["-n", "--daemonize=no", "--exit-idle-time=-1", "--use-pid-file=no"]
         self.server = self.start("pulseaudio", *flags, "-L", protocol, stderr=subprocess.DEVNULL)
         wait_until(Path(home, "socket").exists, "PulseAudio")
-        response = self.folder / "response.wav"
-        soundfile.write(response, np.outer(small_room(self.rate), [1, 0.6]), self.rate, "FLOAT")
+        hurry(self.server)
+        self.add_sink("speakers")
         self.add_sink("air")
-        self.pactl("load-module", "module-virtual-surround-sink", f"sink_name=speakers sink_master=air hrir={response}")
         self.pactl("load-module", "module-remap-source", "source_name=mic master=air.monitor channels=1")
         self.pactl("set-default-sink", "speakers")
         self.pactl("set-default-source", "mic")
+
+    def add_room(self):
+        pipe = subprocess.PIPE
+        room = self.start(sys.executable, "-m", "tests.live.pulse_room", stdin=pipe, stdout=pipe)
+        os.read(room.stdout.fileno(), 1)  # it is ready
+        ear = self.start("parec", "-d", "speakers.monitor", *self._layout(2), "--latency-msec=20", stdout=room.stdin)
+        mouth = self.start("pacat", "-d", "air", *self._layout(1), "--latency-msec=80", stdin=room.stdout)
+        hurry(room, ear, mouth)
 
     def add_sink(self, name):
         layout = f"sink_name={name} format=float32le rate={self.rate} norewinds=1"
