@@ -17,8 +17,8 @@ from aec.cli.compare import compare
 from aec.cli.devices import devices
 from aec.cli.erle import erle
 from aec.cli.latency import latency
-from aec.cli.printing import print_error, reporting
 from aec.cli.live import live
+from aec.cli.printing import print_error, reporting
 from aec.errors import InputError, RunError
 
 

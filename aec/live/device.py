@@ -26,6 +26,9 @@ class Connection(Protocol):
     def backlog_s(self) -> float:
         """How much longer than at its best the input now waits in the driver."""
 
+    def is_attached(self) -> bool:
+        """Whether the device is still there. A slow question, for when its input has fallen silent."""
+
     def close(self) -> None: ...
 
 

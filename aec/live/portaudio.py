@@ -139,13 +139,15 @@ class _Connection:
         elif card.output:
             layout = card.output.number, outputs, output_s
             opener = partial(library.OutputStream, callback=self._output)
-        self._stream = opener(
+        self._open = partial(
+            opener,
             **dict(zip(("device", "channels", "latency"), layout, strict=True)),
             samplerate=card.rate,
             blocksize=0 if "JACK" in self._host else round(BLOCK_S * card.rate),  # JACK's own period adds no delay
             dtype="float32",
             extra_settings=library.WasapiSettings(auto_convert=True) if "WASAPI" in self._host else None,
         )
+        self._stream = self._open()
         self.latency_s = float(np.sum(self._stream.latency))
         hurry(real_time=True)  # the callback's thread inherits this
         self._stream.start()
@@ -156,6 +158,16 @@ class _Connection:
             return bool(self._stream.active)
         except sounddevice().PortAudioError:
             return False
+
+    def is_attached(self) -> bool:
+        if "JACK" not in self._host:  # only there does a stream run on without its device
+            return True
+        try:
+            with contextlib.suppress(TimeoutError):
+                _or_abandon(CLOSE_LIMIT_S, lambda: self._open().close())
+        except sounddevice().PortAudioError:
+            return False
+        return True
 
     def close(self) -> None:
         with contextlib.suppress(TimeoutError):

@@ -100,6 +100,9 @@ class _Connection:
     def active(self) -> bool:
         return self._thread.is_alive()
 
+    def is_attached(self) -> bool:
+        return True
+
     def close(self) -> None:
         self._closed.set()
         self._thread.join()

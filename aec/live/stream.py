@@ -1,6 +1,7 @@
 """A running device: the callback, its rings, and the watch over its heartbeat."""
 
 import logging
+import math
 import threading
 import time
 from concurrent.futures import Future
@@ -50,6 +51,7 @@ class Stream:
         self.dropped = 0  # frames
         self._stalled_s = 0.0
         self._heartbeat = self._settled = self._last_incident = 0.0
+        self._last_sound = math.inf
         self._glitches = self._glitches_seen = 0
         self._inputs = inputs
         self._outputs = source.channels if source else 0
@@ -65,7 +67,7 @@ class Stream:
 
     def __enter__(self) -> Self:
         self._connect()
-        self._watch = spawn(self._watch_heartbeat)
+        self._watch = spawn(self._watch_device)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -88,6 +90,8 @@ class Stream:
         frames = self._captured.read()
         if not len(frames):
             self.check()
+        if frames[:, : self._inputs].any():
+            self._last_sound = self._heartbeat
         frames[~(np.abs(frames) < LARGEST_SAMPLE)] = 0  # any app can send NaN through a sound server
         return frames[:, : self._inputs], frames[:, self._inputs :]
 
@@ -120,25 +124,33 @@ class Stream:
             to_play[:] = 0
             self._failure = error
 
-    def _watch_heartbeat(self) -> None:
-        seen, silent_ticks, late_ticks = self._heartbeat, 0, 0
+    def _watch_device(self) -> None:
+        seen = self._heartbeat
+        missed_ticks = late_ticks = 0
         while not self._closing.wait(TICK_S):
             beating, seen = self._heartbeat != seen, self._heartbeat
-            if beating and silent_ticks >= NOTICE_TICKS:
+            if beating and missed_ticks >= NOTICE_TICKS:
                 log.warning("The sound device %r is back.", self.device.name)
-            silent_ticks = 0 if beating else silent_ticks + 1
+            missed_ticks = 0 if beating else missed_ticks + 1
             late_ticks = late_ticks + 1 if beating and self._connection.backlog_s > MAX_BACKLOG_S else 0
-            if silent_ticks == NOTICE_TICKS:
+            if missed_ticks == NOTICE_TICKS:
                 log.warning("The sound device %r has stopped responding.", self.device.name)
-            if silent_ticks == GIVE_UP_TICKS:
+            if missed_ticks == GIVE_UP_TICKS:
                 raise RunError(f"the sound device {self.device.name!r} froze and did not come back")
-            if (
-                (beating and self._grow_buffer())
-                or late_ticks == LATE_TICKS
-                or not (beating or self._connection.active)
-            ):
+            if self._has_ended(beating) and not self._closing.is_set():
+                log.warning("The sound device %r has stopped; reopening it.", self.device.name)
+                self._reconnect()
+            elif (beating and self._grow_buffer()) or late_ticks == LATE_TICKS:
                 late_ticks = 0
                 self._reconnect()
+
+    def _has_ended(self, beating: bool) -> bool:
+        if not beating:
+            return not self._connection.active
+        if self._heartbeat - self._last_sound < NOTICE_TICKS * TICK_S:
+            return False
+        self._last_sound = math.inf  # ask once for each silence
+        return not self._connection.is_attached()
 
     def _grow_buffer(self) -> bool:
         """Trade delay for steadiness on a machine that keeps missing its deadlines."""

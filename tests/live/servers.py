@@ -110,7 +110,7 @@ class Processes(contextlib.ExitStack):
         if hasattr(signal, "SIGCONT"):
             process.send_signal(signal.SIGCONT)
         try:
-            process.wait(5)
+            process.wait(1.5)
         except subprocess.TimeoutExpired:
             process.kill()
 

@@ -32,6 +32,9 @@ class SteppedCard:
         self.active, self.backlog_s = True, 0.0
         return self
 
+    def is_attached(self):
+        return True
+
     def close(self):
         pass
 

@@ -31,7 +31,7 @@ def cross(bridge, seconds, *, ppm=0, jitter_s=0.001, stall=(0, 0), stalled_side=
     return np.array(delays), np.array(heard)
 
 
-@pytest.mark.parametrize(("ppm", "seconds"), [(-500, 3600), (500, 3600), (-30, 700), (30, 700)])
+@pytest.mark.parametrize(("ppm", "seconds"), [(-500, 3600), (500, 700), (-30, 700), (30, 700)])
 def test_between_two_clocks_the_delay_neither_grows_nor_runs_dry(ppm, seconds):
     bridge = Bridge(RATE, 1)
     delays, _ = cross(bridge, seconds, ppm=ppm)

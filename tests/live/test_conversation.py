@@ -12,7 +12,7 @@ from aec.errors import InputError, RunError
 from aec.live import Conversation, SimulatedCard, conversation
 from tests.live.servers import ROOT, wait_until
 from tests.live.stepped import RATE, SteppedCard, keep_blocks
-from tests.signals import ratio_db, speech
+from tests.signals import noise, ratio_db, speech
 
 
 def start(card, **options):
@@ -62,7 +62,7 @@ def test_blocks_come_at_the_programs_rate_with_the_local_voice():
 
 def test_a_program_that_does_not_read_loses_the_oldest_sound_and_is_told(monkeypatch):
     monkeypatch.setattr(conversation, "UNREAD_S", 0.5)
-    audio, signals, run = start(SteppedCard(near=speech(2)))
+    audio, signals, run = start(SteppedCard(near=noise(2)))
     with audio:
         run(1.5)
         assert audio.status.xruns >= 1

@@ -70,7 +70,7 @@ def test_a_lost_server_is_noticed_and_ends_the_run_with_valid_files(jack_room, f
             command.finish(status=1, limit_s=20)
     else:
         (server.server if fault == "dies" else server.room).send_signal(9 if fault == "dies" else 15)
-        wait_until(lambda: "'room'" in command.messages, "a notice", 10)
+        command.says("has stopped")
         noticed_s = time.monotonic() - start
         command.finish(status=1, limit_s=20)
     assert noticed_s < 2
