@@ -43,7 +43,8 @@ class VirtualDevices:
         roomy = replace(both, buffer_ms=2 * buffer_ms)  # a gap here lets echo out; slack here does not delay the mic
         self.card = self._aim(roomy, "devices", source=self.microphone.name, sink=self.speaker.name)
         self.speaker_cable = self._aim(replace(both, output=None), "from app", source=f"{SPEAKER}.monitor")
-        self.microphone_cable = self._aim(replace(both, input=None), "to app", sink=CLEAN)
+        mono = replace(plugin, outputs=1)  # PipeWire would mix two channels down 3 dB too loud
+        self.microphone_cable = self._aim(replace(both, input=None, output=mono), "to app", sink=CLEAN)
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as stack:
