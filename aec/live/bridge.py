@@ -1,43 +1,49 @@
 """Carries sound from one device's clock to another's."""
 
 import math
+import time
 from collections import deque
+from collections.abc import Callable
 
 import numpy as np
 
+from aec.live.device import BLOCK_S
 from aec.live.resampler import Resampler
 from aec.live.ring import Ring, Samples
 
-MARGIN_S = 0.012  # over one block, which is what the slack loses at once when two clocks' ticks change order
-MARGIN_STEP_S = 0.01  # each time that it runs dry,
+MARGIN_S = BLOCK_S + 0.002  # a read may come just before the block that it needs next is written
+MARGIN_STEP_S = 0.01  # the margin grows each time the bridge runs dry,
+MARGIN_DECAY = 0.0005  # and shrinks by this much a second
 MAX_MARGIN_S = 0.06
-MARGIN_DECAY = 0.0005  # and back by this much a second
-CONTENT_S = 0.011  # slack beyond the margin that is left alone, so that devices on one clock are not resampled
-EXCESS_S = 0.030  # slack beyond the margin that is cut out rather than played off
+CONTENT_S = 0.004  # slack beyond the margin that is left alone, so that devices on one clock are not resampled
+EXCESS_S = 0.025  # slack beyond the margin that is cut out rather than played off
 CAPACITY_S = 0.5
 SETTLING_S = 0.75  # streams that start one by one disturb each other
 WINDOW_S = 0.5
 WINDOWS = 3  # how long a late block is remembered
-CORRECTION_S = 3.0  # its time constant
+CORRECTION_S = 2.5  # its time constant
 MAX_CORRECTION = 0.003  # five cents of pitch, and several times any real clock's error
 
 
 class Bridge:
     """A jitter buffer that keeps its delay steady by resampling.
 
-    The slack is what a read leaves in the buffer. Its recent minimum is delay that serves no purpose
-    or, below the margin, a warning of running dry, and the writer's speed is trimmed in proportion.
+    The slack is what a read leaves in the buffer, plus what the writer has gathered since it last wrote,
+    so it does not jump as the two clocks slide past each other. Its recent minimum is delay that serves no
+    purpose or, below the margin, a warning of running dry, and the writer's speed is trimmed in proportion.
     """
 
-    def __init__(self, rate: int, channels: int) -> None:
+    def __init__(self, rate: int, channels: int, clock: Callable[[], float] = time.perf_counter) -> None:
         self.channels = channels
         self._rate = rate
+        self._clock = clock
         self._ring = Ring(round(CAPACITY_S * rate), channels)
         self._resampler = Resampler(rate, rate, channels)
         self._margin_s = MARGIN_S
         self._dry = True
         self._underruns = self._cuts = 0
-        self._least_slack = math.inf
+        self._written_at = self._read_at = -math.inf
+        self._least_slack_s = math.inf
         self._slacks_s: deque[float] = deque(maxlen=WINDOWS)
         self._window_frames = 0
         self._speed = 1.0
@@ -58,10 +64,9 @@ class Bridge:
             frames = frames[-round(2 * MARGIN_S * self._rate) :]
             self._cut(keep=0)
         resampled = self._resampler.process(frames, self._speed)
+        self._written_at = self._clock()
         if self._dry and len(resampled):
-            self._ring.write(np.pad(resampled, ((round(MARGIN_S * self._rate), 0), (0, 0))))
-            self._margin_s = min(MAX_MARGIN_S, self._margin_s + MARGIN_STEP_S * bool(self._underruns))
-            self._dry = False
+            self._restart(resampled)
         else:
             self._ring.write(resampled)
         self._window_frames += len(frames)
@@ -69,9 +74,10 @@ class Bridge:
             self._steer()
 
     def read_into(self, out: Samples) -> int:
-        slack = self._ring.fill - len(out)
-        self._least_slack = min(self._least_slack, slack)
-        if slack < 0 and not self._dry:
+        self._read_at = self._clock()
+        left_s = (self._ring.fill - len(out)) / self._rate
+        self._least_slack_s = min(self._least_slack_s, left_s + min(BLOCK_S, self._read_at - self._written_at))
+        if left_s < 0 and not self._dry:
             self._underruns += self._settled
             self._dry = True
         return self._ring.read_into(out)
@@ -80,9 +86,17 @@ class Bridge:
     def _settled(self) -> bool:
         return self._ring.written > SETTLING_S * self._rate
 
+    def _restart(self, frames: Samples) -> None:
+        """Lead with enough silence for the next read to find the usual slack."""
+        next_read_s = max(0.0, self._read_at + BLOCK_S - self._written_at)
+        silence = round((MARGIN_S + 0.75 * CONTENT_S - next_read_s) * self._rate)
+        self._ring.write(np.pad(frames, ((max(0, silence), 0), (0, 0))))
+        self._margin_s = min(MAX_MARGIN_S, self._margin_s + MARGIN_STEP_S * bool(self._underruns))
+        self._least_slack_s, self._dry = math.inf, False
+
     def _steer(self) -> None:
-        self._slacks_s.append(min(self._least_slack, self._ring.fill) / self._rate)
-        self._least_slack, self._window_frames = math.inf, 0
+        self._slacks_s.append(min(self._least_slack_s, self.delay_s))
+        self._least_slack_s, self._window_frames = math.inf, 0
         self._margin_s = max(MARGIN_S, self._margin_s - MARGIN_DECAY * WINDOW_S)
         excess_s = min(self._slacks_s) - self._margin_s
         if excess_s > EXCESS_S:

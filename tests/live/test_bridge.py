@@ -10,8 +10,8 @@ from tests.signals import noise, ratio_db
 RATE, BLOCK = 8_000, 80
 
 
-def cross(bridge, seconds, *, ppm=0, jitter_s=0.001, stall=(0, 0), stalled_side="writer", sound=None):
-    """Run both sides on their own simulated clocks. Returns the delay after each read, and what was read."""
+def cross(seconds, *, ppm=0, jitter_s=0.001, stall=(0, 0), stalled_side="writer", sound=None):
+    """Run both sides on their own simulated clocks. Returns the bridge, its delay after each read, and what was read."""
     ticks = np.arange(round(seconds * 100)) / 100
     rng = np.random.default_rng(0)
     times = {"writer": ticks / (1 + ppm / 1e6), "reader": ticks + 0.004}
@@ -20,7 +20,9 @@ def cross(bridge, seconds, *, ppm=0, jitter_s=0.001, stall=(0, 0), stalled_side=
     order = np.argsort(events)[: np.sum(events < min(side[-1] for side in times.values()))]
     blocks = None if sound is None else iter(sound.reshape(-1, BLOCK, 1))
     silence, out, delays, heard = np.zeros((BLOCK, 1), np.float32), np.zeros((BLOCK, 1), np.float32), [], []
-    for is_write in (order < len(ticks)).tolist():
+    now = [0.0]
+    bridge = Bridge(RATE, 1, clock=lambda: now[0])
+    for is_write, now[0] in zip((order < len(ticks)).tolist(), events[order].tolist(), strict=True):
         if is_write:
             bridge.push(next(blocks) if blocks else silence)
         else:
@@ -28,28 +30,26 @@ def cross(bridge, seconds, *, ppm=0, jitter_s=0.001, stall=(0, 0), stalled_side=
             delays.append(bridge.delay_s)
             if blocks:
                 heard.extend(out[:, 0])
-    return np.array(delays), np.array(heard)
+    return bridge, np.array(delays), np.array(heard)
 
 
 @pytest.mark.parametrize(("ppm", "seconds"), [(-500, 3600), (500, 700), (-30, 700), (30, 700)])
 def test_between_two_clocks_the_delay_neither_grows_nor_runs_dry(ppm, seconds):
-    bridge = Bridge(RATE, 1)
-    delays, _ = cross(bridge, seconds, ppm=ppm)
+    bridge, delays, _ = cross(seconds, ppm=ppm)
     assert bridge.xruns == 0
-    assert delays.max() < 0.04
-    assert delays.mean() < 0.027
+    assert delays.max() < 0.02
 
 
 def test_on_one_clock_the_sound_is_only_delayed():
     sound = noise(5, RATE)
-    _, heard = cross(Bridge(RATE, 1), 5, sound=sound)
+    *_, heard = cross(5, sound=sound)
     lag = np.correlate(heard[:1000], sound[:500]).argmax()
     np.testing.assert_allclose(heard[lag:], sound[: len(heard) - lag], atol=1e-6)
 
 
 def test_following_a_clock_leaves_a_tone_free_of_clicks():
     tone = np.sin(2 * np.pi * 500 / RATE * np.arange(60 * RATE)).astype(np.float32)
-    _, heard = cross(Bridge(RATE, 1), 60, ppm=-500, sound=tone)
+    *_, heard = cross(60, ppm=-500, sound=tone)
     unpredicted = np.convolve(heard[RATE:], [1, -2 * np.cos(2 * np.pi * 500 / RATE), 1], "valid")
     assert np.abs(unpredicted).max() < 0.003
 
@@ -57,8 +57,7 @@ def test_following_a_clock_leaves_a_tone_free_of_clicks():
 @pytest.mark.parametrize("side", ["writer", "reader"])
 @pytest.mark.parametrize("stall_s", [0.2, 5])
 def test_a_stall_is_counted_and_leaves_no_backlog(side, stall_s):
-    bridge = Bridge(RATE, 1)
-    delays, _ = cross(bridge, 5 + stall_s, stall=(2, 2 + stall_s), stalled_side=side)
+    bridge, delays, _ = cross(5 + stall_s, stall=(2, 2 + stall_s), stalled_side=side)
     assert bridge.xruns >= (side == "writer" or stall_s > 1)
     assert delays.max() <= 0.5
     assert delays[-100:].max() < 0.06
