@@ -100,7 +100,7 @@ class Bridge:
         self._margin_s = max(MARGIN_S, self._margin_s - MARGIN_DECAY * WINDOW_S)
         excess_s = min(self._slacks_s) - self._margin_s
         if excess_s > EXCESS_S:
-            self._cut(keep=self._ring.fill - round(excess_s * self._rate))
+            self._cut(keep=self._ring.fill - round((excess_s - CONTENT_S / 2) * self._rate))
         else:
             error_s = excess_s - min(max(excess_s, 0), CONTENT_S)
             self._speed = 1 + min(max(error_s / CORRECTION_S, -MAX_CORRECTION), MAX_CORRECTION)

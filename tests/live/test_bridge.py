@@ -11,10 +11,10 @@ RATE, BLOCK = 8_000, 80
 
 
 def cross(seconds, *, ppm=0, jitter_s=0.001, stall=(0, 0), stalled_side="writer", sound=None):
-    """Run both sides on their own simulated clocks. Returns the bridge, its delay after each read, and what was read."""
+    """Run both sides on their own simulated clocks. Returns the bridge, its delays, and what was read."""
     ticks = np.arange(round(seconds * 100)) / 100
     rng = np.random.default_rng(0)
-    times = {"writer": ticks / (1 + ppm / 1e6), "reader": ticks + 0.004}
+    times = {"writer": ticks / (1 + ppm / 1e6), "reader": ticks - 0.006}
     times[stalled_side][(times[stalled_side] > stall[0]) & (times[stalled_side] < stall[1])] = stall[1]
     events = np.concatenate(list(times.values())) + rng.uniform(0, jitter_s, 2 * len(ticks))
     order = np.argsort(events)[: np.sum(events < min(side[-1] for side in times.values()))]
