@@ -27,8 +27,12 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
-def view(function: Function) -> Function:
-    """Compile a function that returns part of an array. Without reference counts, that has to be inlined."""
+def inlined(function: Function) -> Function:
+    """Compile a function as part of its caller.
+
+    For one that returns part of an array, which needs reference counts otherwise; and for one that mostly
+    calls other kernels, since numba optimises those once more for every level of calls above them.
+    """
     return cast(Function, numba.njit(inline="always")(function))
 
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from aec.canceller import pipeline, samples
+from aec.canceller import samples
+from aec.canceller.channel import Channel
 from aec.canceller.dsp import Reals, reals
 from aec.canceller.framing import choose_framing
-from aec.canceller.time_domain import TimeDomainStage
 from aec.errors import InputError
 from aec.jit import specialise
 from aec.settings import MAX_MIC_CHANNELS, Settings
@@ -55,13 +55,12 @@ class EchoCanceller:
         )
         self._framing = choose_framing(self.settings)
         self.reset()
-        self._run = specialise(pipeline.run, self._pipelines[0], reals(1), reals(1, 1), reals(1), 0)
         self._in_range = specialise(samples.all_in_range, reals(1, 1))
 
     @property
     def latency(self) -> int:
         """The samples by which the output trails the mic."""
-        return self._framing.block + self._framing.lookahead
+        return (2 if self.settings.suppress else 1) * self._framing.block + self._framing.lookahead
 
     def reset(self) -> None:
         """Forget everything, the mic's channel count included."""
@@ -69,10 +68,7 @@ class EchoCanceller:
         self._started = False
 
     def _set_up(self, mic_channels: int) -> None:
-        settings, framing = self.settings, self._framing
-        self._pipelines = [pipeline.new_pipeline(settings, framing) for _ in range(mic_channels)]
-        if settings.domain == "time":
-            self._time_stages = [TimeDomainStage(settings.algorithm, framing) for _ in range(mic_channels)]
+        self._channels = [Channel(self.settings, self._framing) for _ in range(mic_channels)]
 
     def process(self, *, mic: ArrayLike, far: ArrayLike) -> NDArray[Any]:
         """Return `mic` without the echo of `far`, `latency` samples late, in the mic's shape and type."""
@@ -80,14 +76,9 @@ class EchoCanceller:
         mic_frames, far_frames = self._checked("mic", original), self._checked("far", np.asarray(far))
         self._match_shapes(mic_frames, far_frames)
         out = np.empty(mic_frames.shape[::-1], np.float32)
-        for channel, state in enumerate(self._pipelines):
-            self._run_channel(channel, np.ascontiguousarray(mic_frames[:, channel]), far_frames, out[channel])
-        return samples.like(np.ascontiguousarray(out.T), original)
-
-    def _run_channel(self, channel: int, mic: Reals, far: Reals, out: Reals) -> None:
-        state, position = self._pipelines[channel], 0
-        while (position := self._run(state, mic, far, out, position)) != pipeline.DONE:
-            self._time_stages[channel].replace_estimate(state)
+        for index, channel in enumerate(self._channels):
+            channel.process(np.ascontiguousarray(mic_frames[:, index]), far_frames, out[index])
+        return samples.like(out.T, original)
 
     def _checked(self, name: str, signal: NDArray[Any]) -> Reals:
         frames = samples.as_frames(name, signal)
@@ -104,9 +95,9 @@ class EchoCanceller:
             raise InputError(f"mic and far must be equally long, not {frames} and {len(far)} frames")
         if far.shape[1] != expected:
             raise InputError(f"far has {far.shape[1]} channels, but far_channels is {expected}")
-        if channels != len(self._pipelines):
+        if channels != len(self._channels):
             if self._started:
-                raise InputError(f"mic has {channels} channels, but earlier blocks had {len(self._pipelines)}")
+                raise InputError(f"mic has {channels} channels, but earlier blocks had {len(self._channels)}")
             self._set_up(channels)
         self._started = self._started or frames > 0
 
@@ -115,15 +106,15 @@ class EchoCanceller:
 
         Index 0 is no delay. It is all zeros until an echo has been heard.
         """
-        state, framing = self._pipelines[0], self._framing
+        state, framing = self._channels[0].state, self._framing
         response = np.fft.irfft(state.model.steady.weights)[:, : framing.block].reshape(framing.channels, -1)
         delay = round(state.aligner.line.now["delay"]) - framing.lookahead
         path = np.pad(response, ((0, 0), (max(delay, 0), 0)))[:, max(-delay, 0) :].T
-        return path[:, 0] if path.shape[1] == 1 else path
+        return (path[:, 0] if path.shape[1] == 1 else path).astype(np.float32)
 
     @property
     def stats(self) -> Stats:
-        state = self._pipelines[0]
+        state = self._channels[0].state
         meter, alignment = state.meter, state.aligner.now
         delay = max(0.0, float(alignment["lag"]) - self._framing.lookahead)
         measured = min(meter["erle_mic"], meter["erle_out"]) > 0

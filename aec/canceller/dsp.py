@@ -4,6 +4,9 @@ from typing import Any
 
 import numpy as np
 import rocket_fft
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from aec.jit import kernel
@@ -12,10 +15,12 @@ Reals = NDArray[np.float32]
 Spectra = NDArray[np.complex64]
 Scalars = Any  # a numpy record: the one kind of scalar that a kernel can change in place
 
-f32 = np.float32  # a bare Python constant would widen a whole loop to float64
+f32: Any = np.float32  # a bare Python constant would widen a whole loop to float64
 TINY = f32(1e-20)  # a power far under any converter's noise, which keeps divisions finite
 
-_ONLY_AXIS = np.zeros(1, np.uint64)
+FFT_LANES = 4  # so many rows are transformed side by side, in little more time than one
+
+_AXES = np.arange(2, dtype=np.uint64)
 
 
 def reals(*shape: int) -> Reals:
@@ -26,20 +31,21 @@ def spectra(*shape: int) -> Spectra:
     return np.zeros(shape, np.complex64)
 
 
-def scalars(**initial: float) -> Scalars:
+def scalars(**initial: Any) -> Scalars:
     """A record whose fields take their names, types and first values from the keywords."""
-    fields = np.dtype([(name, type(value)) for name, value in initial.items()], align=True)
+    fields = np.dtype((np.record, np.dtype([(name, type(value)) for name, value in initial.items()], align=True)))
     return np.array([tuple(initial.values())], fields)[0]
 
 
 @kernel
 def fft(signal: Reals, spectrum: Spectra) -> None:
-    rocket_fft.r2c(signal, spectrum, _ONLY_AXIS, True, 1.0, 1)
+    """Of one signal, or of each row."""
+    rocket_fft.r2c(signal, spectrum, _AXES[signal.ndim - 1 : signal.ndim], True, 1.0, 1)
 
 
 @kernel
 def ifft(spectrum: Spectra, signal: Reals) -> None:
-    rocket_fft.c2r(spectrum, signal, _ONLY_AXIS, False, 1.0 / len(signal), 1)
+    rocket_fft.c2r(spectrum, signal, _AXES[signal.ndim - 1 : signal.ndim], False, 1.0 / signal.shape[-1], 1)
 
 
 @kernel
@@ -92,20 +98,23 @@ def loudest(values: Reals) -> int:
     return best
 
 
-@kernel
-def copy(source: NDArray[Any], target: NDArray[Any]) -> None:
-    """Fill `target` from the start of `source`. Slice assignment would allocate, in case the two overlap."""
-    for i in range(len(target)):
-        target[i] = source[i]
+@intrinsic
+def copy(typing_context: Any, source: Any, target: Any) -> Any:
+    """Fill `target` from the start of `source`; they may overlap. Slice assignment would allocate."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        old, new = (
+            context.make_array(kind)(context, builder, array)
+            for kind, array in zip(signature.args, arguments, strict=True)
+        )
+        cgutils.raw_memmove(builder, new.data, old.data, new.nitems, new.itemsize)
+        return context.get_dummy_value()
+
+    assert source.dtype == target.dtype and source.layout == target.layout == "C"
+    return types.none(source, target), generate
 
 
 @kernel
 def clear(values: NDArray[Any]) -> None:
     for i in range(len(values)):
         values[i] = 0
-
-
-@kernel
-def copy_rows(source: NDArray[Any], target: NDArray[Any]) -> None:
-    for row in range(len(target)):
-        copy(source[row], target[row])

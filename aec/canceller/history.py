@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aec.canceller.dsp import Reals, f32, mean, reals
-from aec.jit import kernel, view
+from aec.canceller.dsp import Reals, Scalars, f32, mean, reals, scalars
+from aec.jit import inlined, kernel
 
 EMPHASIS_CORNER_HZ = 270.0  # a coefficient of 0.9 at 16 kHz
 OFFSET_SMOOTHING = f32(0.008)  # per block: DC is followed over a second, too slowly to turn the phase of bass
@@ -20,32 +20,37 @@ class History(NamedTuple):
     samples: Reals  # (channels, 2 · length): the ring is stored twice over, so that no read wraps
     last_input: Reals
     offset: Reals
-    end: np.ndarray  # (1,): where the next block goes
-    emphasis: np.float32
+    now: Scalars
+
+
+def emphasis(rate: int) -> np.float32:
+    """The coefficient a of the filter x[n] - a · x[n - 1]."""
+    return f32(math.exp(-2 * math.pi * EMPHASIS_CORNER_HZ / rate))
 
 
 def new_history(rate: int, channels: int, block: int, blocks: int) -> History:
-    emphasis = f32(math.exp(-2 * math.pi * EMPHASIS_CORNER_HZ / rate))
-    return History(reals(channels, 2 * blocks * block), reals(channels), reals(channels), np.zeros(1, int), emphasis)
+    now = scalars(end=0, emphasis=emphasis(rate))  # the next block goes at `end`
+    return History(reals(channels, 2 * blocks * block), reals(channels), reals(channels), now)
 
 
 @kernel
 def append(history: History, block: Reals, size: int) -> None:
     """Add the first `size` samples of a block of shape (channels, samples)."""
-    length, end = history.samples.shape[1] // 2, history.end[0]
+    length, end = history.samples.shape[1] // 2, history.now.end
+    emphasis = history.now.emphasis
     for channel in range(len(block)):
         raw, offset = block[channel], history.offset[channel]
         first, second = history.samples[channel][end : end + size], history.samples[channel][end + length :]
-        first[0] = second[0] = raw[0] - history.emphasis * history.last_input[channel] - offset
+        first[0] = second[0] = raw[0] - emphasis * history.last_input[channel] - offset
         for i in range(1, size):
-            first[i] = second[i] = raw[i] - history.emphasis * raw[i - 1] - offset
+            first[i] = second[i] = raw[i] - emphasis * raw[i - 1] - offset
         history.last_input[channel] = raw[size - 1]
         history.offset[channel] += OFFSET_SMOOTHING * mean(first)
-    history.end[0] = (end + size) % length
+    history.now.end = (end + size) % length
 
 
-@view
+@inlined
 def recent(history: History, channel: int, count: int, age: int) -> Reals:
     """A view of `count` samples, the last of which is `age` samples old."""
-    stop = history.end[0] + history.samples.shape[1] // 2 - age
+    stop = history.now.end + history.samples.shape[1] // 2 - age
     return history.samples[channel][stop - count : stop]

@@ -1,21 +1,33 @@
 """One microphone's path through the canceller, block by block: align, filter, suppress."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from aec.canceller.align import jumps
 from aec.canceller.align.aligner import Aligner, follow, new_aligner
 from aec.canceller.align.delay_line import advance
-from aec.canceller.dsp import Reals, Scalars, copy, dot, f32, reals, scalars
+from aec.canceller.dsp import Reals, Scalars, copy, reals, scalars
 from aec.canceller.float_mode import flush_denormals, restore_float_mode
 from aec.canceller.framing import Framing
 from aec.canceller.history import History, append, new_history, recent
 from aec.canceller.linear.model import Model, estimate, new_model
+from aec.canceller.linear.output import new_output, subtract
 from aec.canceller.linear.shares import RULES
 from aec.canceller.meter import measure, new_meter
-from aec.jit import entry, kernel
+from aec.canceller.pinning import Table, unpin
+from aec.canceller.suppress.features import describe_bands, describe_call
+from aec.canceller.suppress.network import infer
+from aec.canceller.suppress.noise_floor import track_noise
+from aec.canceller.suppress.observer import observe
+from aec.canceller.suppress.suppressor import Suppressor, apply_gains, new_suppressor, pass_through
+from aec.jit import entry, inlined
 from aec.settings import Settings
 
 DONE = -1
+REST_BLOCKS = 220  # of far-end silence, after which the longest delay and a long tail have passed
+DRONE_BLOCKS = 20  # of the far end near its peak without a dip
+STALE_BLOCKS = 375  # of far-end sound with no match, after which the aligner's delay is in doubt
 
 
 class Pipeline(NamedTuple):
@@ -27,6 +39,8 @@ class Pipeline(NamedTuple):
     mic: History
     aligner: Aligner
     model: Model
+    suppressor: Suppressor
+    output: Scalars
     meter: Scalars
     now: Scalars
 
@@ -42,18 +56,21 @@ def new_pipeline(settings: Settings, framing: Framing) -> Pipeline:
         mic=new_history(framing.rate, 1, block, jumps.WINDOW),
         aligner=new_aligner(framing),
         model=new_model(framing, 0 if in_time else RULES.index(settings.algorithm)),
+        suppressor=new_suppressor(framing),
+        output=new_output(),
         meter=new_meter(),
-        now=scalars(filled=0, pauses=in_time, paused=False),
+        now=scalars(filled=0, suppresses=bool(settings.suppress), pauses=in_time, paused=False),
     )
 
 
 @entry
-def run(pipeline: Pipeline, mic: Reals, far: Reals, out: Reals, position: int) -> int:
+def run(table: Table, kind: Any, mic: Reals, far: Reals, out: Reals, position: int) -> int:
     """Process from `position` on, and return DONE.
 
     A pipeline that `pauses` returns its position as soon as a block's echo is estimated, so that the
     caller can put another filter's estimate in its place. The next call carries on from there.
     """
+    pipeline: Pipeline = unpin(table, kind)
     now, block = pipeline.now, len(pipeline.out_block)
     mode = flush_denormals()
     while now.paused or position < len(mic):
@@ -72,7 +89,7 @@ def run(pipeline: Pipeline, mic: Reals, far: Reals, out: Reals, position: int) -
     return position if now.paused else DONE
 
 
-@kernel
+@inlined
 def _exchange(pipeline: Pipeline, mic: Reals, far: Reals, out: Reals) -> None:
     """Swap new samples for those of the last finished block."""
     start, count = pipeline.now.filled, len(out)
@@ -86,22 +103,37 @@ def _exchange(pipeline: Pipeline, mic: Reals, far: Reals, out: Reals) -> None:
     pipeline.now.filled += count
 
 
-@kernel
+@inlined
 def _estimate_echo(pipeline: Pipeline) -> None:
     block = len(pipeline.out_block)
     append(pipeline.far, pipeline.far_block, block)
     append(pipeline.mic, pipeline.mic_block, block)
-    advance(pipeline.aligner.line, pipeline.far, 0)
+    advance(pipeline.aligner.line, pipeline.far, np.intp(0))  # type: ignore[arg-type]  # a literal would compile it twice
     estimate(pipeline.model, pipeline.aligner.line, recent(pipeline.mic, 0, block, 0))
 
 
-@kernel
+@inlined
 def _finish_block(pipeline: Pipeline) -> None:
     mic, echo, out = pipeline.mic_block[0], pipeline.echo, pipeline.out_block
-    previous = echo[-1]
-    for i in range(len(echo)):
-        previous = echo[i] = pipeline.model.echo[i] + pipeline.mic.emphasis * previous
-        out[i] = mic[i] - previous
+    subtract(pipeline.output, mic[: len(out)], pipeline.model.echo, pipeline.mic.now.emphasis, echo, out)
+    if pipeline.now.suppresses:
+        _suppress(pipeline)
     measure(pipeline.meter, mic[: len(out)], echo, out, pipeline.model.levels.now.far_active)
     follow(pipeline.aligner, pipeline.model, pipeline.far, pipeline.mic)
     copy(mic[len(out) :], mic[: len(mic) - len(out)])
+
+
+@inlined
+def _suppress(pipeline: Pipeline) -> None:
+    suppressor, alignment, block = pipeline.suppressor, pipeline.aligner.now, pipeline.out_block
+    seen, features = suppressor.seen, suppressor.features
+    observe(seen, suppressor.bands, block, pipeline.echo, pipeline.far, pipeline.model.steady.expected)
+    track_noise(suppressor.noise, seen.error, features.now.loud_blocks > DRONE_BLOCKS)
+    trusted = alignment.found and (alignment.working or features.now.unsure_blocks < STALE_BLOCKS)
+    describe_bands(features, seen, suppressor.noise.power, round(alignment.lag / len(block)) if trusted else -1)
+    describe_call(features, seen, alignment, pipeline.aligner.finder.now, pipeline.model.now)
+    if features.now.quiet_blocks >= min(REST_BLOCKS, pipeline.model.now.blocks):
+        pass_through(suppressor, block)
+    else:
+        infer(suppressor.network, features.values)
+        apply_gains(suppressor, block)

@@ -29,7 +29,7 @@ def like(frames: Reals, original: NDArray[Any]) -> NDArray[Any]:
     """Back to the shape and type of `original`."""
     if original.dtype.kind == "i":
         frames = np.clip(np.rint(frames * INT16_SCALE), -INT16_SCALE, INT16_SCALE - 1)
-    return frames.reshape(original.shape).astype(original.dtype, copy=False)
+    return frames.reshape(original.shape).astype(original.dtype, order="C", copy=False)
 
 
 @entry
@@ -37,5 +37,5 @@ def all_in_range(frames: Reals) -> bool:
     """False for NaN too."""
     good = True
     for sample in frames.flat:
-        good &= abs(sample) <= LARGEST_SAMPLE
+        good &= bool(abs(sample) <= LARGEST_SAMPLE)
     return good

@@ -48,7 +48,7 @@ class TimeDomainStage:
 
     def replace_estimate(self, pipeline: Pipeline) -> None:
         """Put this filter's estimate of the waiting block's echo in the place of the scout's."""
-        estimate, emphasis = pipeline.model.echo, pipeline.mic.emphasis
+        estimate, emphasis = pipeline.model.echo, pipeline.mic.now.emphasis
         mic = _recent(pipeline.mic, 0, len(estimate), 0)
         self._take_far(pipeline.aligner, emphasis)
         _continue_plain(self._mic, mic, emphasis)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from aec.errors import InputError
-from aec.jit import kernel, view
+from aec.jit import inlined, kernel
 from aec.settings import require_between
 
 STEP = 0.5
@@ -97,7 +97,7 @@ class AdaptiveFilter(ABC):
     def _run(self, block: Block) -> None: ...
 
 
-@view
+@inlined
 def input_vector(block: Block, n: int, taps: int) -> np.ndarray:
     """x(n)"""
     start = (len(block.y) - 1 - n) * block.channels

@@ -7,12 +7,12 @@ from aec.canceller.align import jumps
 from aec.canceller.align.clock import doubt_timing, new_clock, track
 from aec.canceller.align.delay_line import DelayLine, new_delay_line, nudge, reachable, refill
 from aec.canceller.align.finder import Finder, is_sure, listen, new_finder
-from aec.canceller.dsp import TINY, Reals, Scalars, Spectra, copy_rows, loudest, reals, scalars, spectra
+from aec.canceller.dsp import TINY, Reals, Scalars, Spectra, copy, loudest, reals, scalars, spectra
 from aec.canceller.framing import Framing
 from aec.canceller.history import History
 from aec.canceller.linear.model import Model, expect_echo
 from aec.canceller.linear.taps import from_taps, shift_rows, to_taps
-from aec.jit import kernel
+from aec.jit import inlined, kernel
 
 HEADROOM_BLOCKS = 2  # of filter before the direct sound
 REVIEW_BLOCKS = 4
@@ -75,7 +75,7 @@ def follow(aligner: Aligner, model: Model, far: History, mic: History) -> None:
     now.lag = aligner.finder.now.lag if is_sure(aligner.finder) else now.lag + drift
     now.blocks += 1
     if _assess(now, model.now, model.steady.now.error_energy):
-        copy_rows(model.steady.weights, aligner.kept)
+        copy(model.steady.weights, aligner.kept)
         now.has_kept, now.kept_delay, now.kept_lag, now.misfit_blocks = True, aligner.line.now.delay, now.lag, 0
     if now.blocks % REVIEW_BLOCKS == 0 and (_recover(aligner, model, far, mic) or _recentre(aligner, model)):
         now.moves += 1
@@ -96,7 +96,7 @@ def _assess(now: Scalars, model: Scalars, error_energy: float) -> bool:
     return now.found and now.working and was_working and not 0 < now.misfit_blocks < 2 * KEEP_BLOCKS
 
 
-@kernel
+@inlined
 def _recover(aligner: Aligner, model: Model, far: History, mic: History) -> bool:
     """Bring the kept filter back if it fits at some delay, twice running."""
     now, line, found = aligner.now, aligner.line, aligner.search.now
@@ -112,14 +112,14 @@ def _recover(aligner: Aligner, model: Model, far: History, mic: History) -> bool
         line.now.delay = math.floor(line.now.delay)
         line.now.delay += reachable(line, found.delay - int(line.now.delay))
         from_taps(aligner.taps, int(line.now.delay) - found.delay, model.window, model.steady.weights)
-        copy_rows(model.steady.weights, model.nimble.weights)
+        copy(model.steady.weights, model.nimble.weights)
         model.now.steady = model.now.nimble = found.leftover * model.now.mic
         doubt_timing(aligner.clock, 0.5 / len(model.echo))
         now.misfit_blocks = 0
     return confirmed
 
 
-@kernel
+@inlined
 def _recentre(aligner: Aligner, model: Model) -> bool:
     """Move the delay line so that the echo starts just inside the filter, which keeps what it has learned."""
     now, line, block = aligner.now, aligner.line, len(model.echo)

@@ -8,7 +8,7 @@ Double talk and silence raise the variance, so the loop coasts through them.
 import math
 
 from aec.canceller.dsp import TINY, Reals, Scalars, Spectra, clamp, f32, power, scalars
-from aec.jit import kernel
+from aec.jit import inlined, kernel
 
 # Time is counted in blocks, so that the loop is the same at every sample rate.
 MAX_DRIFT = 1000e-6
@@ -24,7 +24,7 @@ def new_clock() -> Scalars:
     return scalars(drift=0.0, timing_variance=0.0, covariance=0.0, drift_variance=FIRST_DRIFT_VARIANCE)
 
 
-@kernel
+@inlined
 def track(clock: Scalars, mic: Spectra, error: Spectra, error_power: Reals) -> float:
     """Take in one block, and return the blocks by which the delay should grow before the next."""
     lateness, information = _fit_lateness(mic, error, error_power)

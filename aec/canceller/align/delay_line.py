@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from aec.canceller.dsp import Reals, Scalars, Spectra, clamp, copy, f32, fft, power, reals, scalars, spectra
 from aec.canceller.framing import Framing
 from aec.canceller.history import History, recent
-from aec.jit import kernel
+from aec.jit import inlined, kernel
 
 REACH = 12  # samples that the interpolator reads on each side; also the shortest delay
 PHASES = 512  # steps per sample: rounding to one errs by -60 dB at half the Nyquist frequency
@@ -34,7 +34,9 @@ class DelayLine(NamedTuple):
 def new_delay_line(framing: Framing) -> DelayLine:
     shape = framing.channels * framing.partitions, framing.bins
     now = scalars(delay=float((REACH + framing.lookahead) // 2), longest=framing.lags * framing.block)
-    return DelayLine(reals(framing.channels, 2 * framing.block), spectra(*shape), reals(*shape), np.arange(shape[0]), now)
+    return DelayLine(
+        reals(framing.channels, 2 * framing.block), spectra(*shape), reals(*shape), np.arange(shape[0]), now
+    )
 
 
 @kernel
@@ -84,7 +86,7 @@ def reachable(line: DelayLine, samples: int) -> int:
     return clamp(samples, -int(line.now.delay - REACH), int(line.now.longest - line.now.delay))
 
 
-@kernel
+@inlined
 def refill(line: DelayLine, far: History) -> None:
     """Make the past blocks look as if the delay had always been what it is now."""
     for blocks_ago in range(len(line.order) // len(line.window), -1, -1):

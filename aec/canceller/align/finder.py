@@ -11,6 +11,7 @@ from aec.canceller.dsp import (
     Reals,
     Scalars,
     Spectra,
+    copy,
     dot,
     energy,
     f32,
@@ -25,7 +26,7 @@ from aec.canceller.dsp import (
 )
 from aec.canceller.framing import Framing
 from aec.canceller.history import History, recent
-from aec.jit import kernel
+from aec.jit import inlined, kernel
 
 BINS = 64
 LOWEST_BIN = 2  # hum and rumble lie under it
@@ -111,7 +112,7 @@ def _accumulate(finder: Finder) -> None:
                 cross[k] = scaled(cross[k], MEMORY) + far[k].conjugate() * mic[k]
 
 
-@kernel
+@inlined
 def _poll(finder: Finder, block: int) -> None:
     now, scores = finder.now, finder.scores
     for lag in range(len(scores)):
@@ -136,8 +137,7 @@ def _peak_within(finder: Finder, lag: int) -> tuple[int, float]:
     offset, sharpness = 0, 0.0
     spectrum, correlation = finder.spectrum[: BINS + 1], finder.correlation
     for channel in range(len(finder.cross)):
-        for k in range(BINS):
-            spectrum[k] = finder.cross[channel, lag, k]
+        copy(finder.cross[channel, lag], spectrum[:BINS])
         spectrum[BINS] = 0
         ifft(spectrum, correlation)
         peak = loudest(correlation)

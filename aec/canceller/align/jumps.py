@@ -10,7 +10,7 @@ from typing import NamedTuple
 from aec.canceller.dsp import TINY, Reals, Scalars, Spectra, clamp, clear, copy, dot, fft, ifft, reals, scalars, spectra
 from aec.canceller.framing import Framing
 from aec.canceller.history import History, recent
-from aec.jit import kernel
+from aec.jit import inlined, kernel
 
 # In blocks; they add up to the FFT's length.
 HEAD = 24  # of the kept response
@@ -55,7 +55,7 @@ def locate(search: Search, response: Reals, far: History, mic: History, guess: i
     search.now.leftover = 1 + (dot(predicted, predicted) - 2 * search.signal[start]) / (dot(heard, heard) + TINY)
 
 
-@kernel
+@inlined
 def _predict(search: Search, response: Reals, far: History, delay: int) -> None:
     size = len(search.signal)
     unplayed = clamp(-delay, 0, size)  # a negative delay reaches into the future, which is taken as silent

@@ -13,6 +13,7 @@ from aec.jit import kernel
 SMOOTHING = f32(0.35)  # per block
 MARGIN = f32(0.1)  # a rival must be this much quieter to count, or chance would chip at the local voice
 SLOPE = f32(4)  # and has taken over when it is a quarter quieter still
+UNPROVEN = f32(3)  # filters that have lately done no good, as on a headset, must win by 5 dB more
 
 
 class Blend(NamedTuple):
@@ -25,15 +26,19 @@ def new_blend(framing: Framing) -> Blend:
 
 
 @kernel
-def choose(blend: Blend, steady: Spectra, nimble: Spectra, mic: Spectra, window: Reals, echo: Reals) -> None:
+def choose(
+    blend: Blend, steady: Spectra, nimble: Spectra, mic: Spectra, proven: bool, window: Reals, echo: Reals
+) -> None:
     """From the two filters' errors and the mic, write one block of `echo`. `window` is scratch."""
     by_steady, by_nimble, by_none = blend.left[0], blend.left[1], blend.left[2]
     _follow_power(steady, window, by_steady)
     _follow_power(nimble, window, by_nimble)
     _follow_power(mic, window, by_none)
+    handicap = f32(1) if proven else UNPROVEN
     for k in range(len(mic)):
         error = steady[k] + scaled(nimble[k] - steady[k], _lead(by_nimble[k], by_steady[k]))
-        blend.spectrum[k] = scaled(mic[k] - error, f32(1) - _lead(by_none[k], min(by_steady[k], by_nimble[k])))
+        by_filter = handicap * min(by_steady[k], by_nimble[k])
+        blend.spectrum[k] = scaled(mic[k] - error, f32(1) - _lead(by_none[k], by_filter))
     ifft(blend.spectrum, window)
     copy(window[len(echo) :], echo)
 

@@ -9,6 +9,9 @@ Per bin, with X the far end's spectra, E the error, Ψ its power and G each weig
 
 It is the papers' update h += G x e / (xᵀGx + δ). Double talk raises Ψ and so slows it, with no
 detector. The gain rule's shares g decide in which partitions uncertainty starts and regrows.
+
+A block takes `predict`, an inverse FFT, `compare`, an FFT and `adapt`. The caller does the FFTs,
+for two filters at once.
 """
 
 import math
@@ -24,8 +27,6 @@ from aec.canceller.dsp import (
     copy,
     dot,
     f32,
-    fft,
-    ifft,
     power,
     reals,
     scalars,
@@ -35,9 +36,9 @@ from aec.canceller.dsp import (
 from aec.canceller.framing import Framing
 from aec.jit import kernel
 
-
-CONSTRAINED_PER_BLOCK = 2  # more cost FFTs and gain nothing
 OWN_SHARE = f32(0.6)  # of new uncertainty, that follows each weight's own power and not its partition's share
+UNHEARD_LEAK = f32(4e-4)  # per block: 20 s
+UNHEARD_TRUST = f32(0.05)  # the leak is halved at this trust
 
 
 class Filter(NamedTuple):
@@ -45,19 +46,23 @@ class Filter(NamedTuple):
     uncertainty: Reals  # the same shape
     shares: Reals  # (channels · partitions,)
     error: Spectra  # of the last block, zero-padded in front
+    partition: Spectra  # the one whose turn it is for the gradient constraint; more a block gain nothing
+    windows: Reals  # (2, 2 · block): those two in time
     error_power: Reals  # Ψ
     expected: Reals  # Σ G|X|²: twice the power of the echo that the filter expects to have missed
     now: Scalars
 
 
-def new_filter(framing: Framing, *, change: float, smoothing: float) -> Filter:
+def new_filter(framing: Framing, work: Spectra, windows: Reals, *, change: float, smoothing: float) -> Filter:
     """`change` is the share of the path's power expected to change in a block; `smoothing` is that of Ψ."""
     rows, bins = framing.channels * framing.partitions, framing.bins
     return Filter(
         weights=spectra(rows, bins),
         uncertainty=reals(rows, bins),
         shares=reals(rows),
-        error=spectra(bins),
+        error=work[0],
+        partition=work[1],
+        windows=windows,
         error_power=reals(bins),
         expected=reals(bins),
         now=scalars(change=f32(change), smoothing=f32(smoothing), turn=0, error_energy=0.0),
@@ -65,34 +70,41 @@ def new_filter(framing: Framing, *, change: float, smoothing: float) -> Filter:
 
 
 @kernel
-def predict(filter: Filter, line: DelayLine, mic: Reals, window: Reals) -> None:
-    """Estimate the echo in one block of the mic, and take the error's spectrum. `window` is scratch."""
-    spectrum, expected, block = filter.error, filter.expected, len(mic)
-    clear(spectrum)
+def predict(filter: Filter, line: DelayLine) -> None:
+    """Put the spectrum of the block's echo in `error`."""
+    echo, expected = filter.error, filter.expected
+    clear(echo)
     clear(expected)
     for row in range(len(filter.weights)):
         weights, far = filter.weights[row], line.spectra[line.order[row]]
         uncertainty, far_power = filter.uncertainty[row], line.powers[line.order[row]]
-        for k in range(len(spectrum)):
-            spectrum[k] += weights[k] * far[k]
+        for k in range(len(echo)):
+            echo[k] += weights[k] * far[k]
             expected[k] += uncertainty[k] * far_power[k]
-    ifft(spectrum, window)
-    error = window[block:]
-    for i in range(block):
-        error[i] = mic[i] - error[i]
-    clear(window[:block])
-    fft(window, spectrum)
-    filter.now.error_energy = dot(error, error)
-    error_power, smoothing = filter.error_power, filter.now.smoothing
-    for k in range(len(spectrum)):
-        error_power[k] += smoothing * (power(spectrum[k]) - error_power[k])
+    filter.now.turn = (filter.now.turn + 1) % len(filter.weights)
+    copy(filter.weights[filter.now.turn], filter.partition)
 
 
 @kernel
-def adapt(filter: Filter, line: DelayLine, window: Reals) -> None:
-    error, inverse = filter.error, window[: len(filter.error)]
+def compare(filter: Filter, mic: Reals) -> None:
+    """In time: turn the echo into the error, and drop the halves of both windows that have wrapped around."""
+    block = len(mic)
+    error = filter.windows[0][block:]
+    for i in range(block):
+        error[i] = mic[i] - error[i]
+    filter.now.error_energy = dot(error, error)
+    clear(filter.windows[0][:block])
+    clear(filter.windows[1][block:])
+
+
+@kernel
+def adapt(filter: Filter, line: DelayLine) -> None:
+    copy(filter.partition, filter.weights[filter.now.turn])
+    error, error_power, smoothing = filter.error, filter.error_power, filter.now.smoothing
+    inverse = filter.windows[0]
     for k in range(len(error)):
-        inverse[k] = f32(1) / (filter.expected[k] + f32(2) * filter.error_power[k] + TINY)
+        error_power[k] += smoothing * (power(error[k]) - error_power[k])
+        inverse[k] = f32(1) / (filter.expected[k] + f32(2) * error_power[k] + TINY)
     for row in range(len(filter.weights)):
         weights, far = filter.weights[row], line.spectra[line.order[row]]
         uncertainty, far_power = filter.uncertainty[row], line.powers[line.order[row]]
@@ -100,9 +112,6 @@ def adapt(filter: Filter, line: DelayLine, window: Reals) -> None:
             step = uncertainty[k] * inverse[k]
             weights[k] += scaled(far[k].conjugate() * error[k], step)
             uncertainty[k] *= f32(1) - f32(0.5) * step * far_power[k]
-    for _ in range(CONSTRAINED_PER_BLOCK):
-        filter.now.turn = (filter.now.turn + 1) % len(filter.weights)
-        _constrain(filter.weights[filter.now.turn], window)
 
 
 @kernel
@@ -130,10 +139,11 @@ def regrow(filter: Filter, blocks: int, path_power: Reals, floor: Reals, ceiling
 
 
 @kernel
-def _constrain(weights: Spectra, window: Reals) -> None:
-    """Drop the half of a partition's response that would wrap around. Partitions take turns, to save FFTs."""
-    ifft(weights, window)
-    clear(window[len(window) // 2 :])
-    fft(window, weights)
-
-
+def forget_unheard(weights: Spectra, trust: Reals, blocks: int, keep: Reals) -> None:
+    """Let weights fade in bins that the far end does not reach, or they would wander off over the hours."""
+    for k in range(len(keep)):
+        keep[k] = f32(1) - f32(blocks) * UNHEARD_LEAK / (f32(1) + trust[k] / UNHEARD_TRUST)
+    for row in range(len(weights)):
+        partition = weights[row]
+        for k in range(len(keep)):
+            partition[k] = scaled(partition[k], keep[k])

@@ -1,0 +1,28 @@
+"""One microphone channel's pipeline, and the Python that drives it."""
+
+from aec.canceller import pipeline
+from aec.canceller.dsp import Reals, reals
+from aec.canceller.framing import Framing
+from aec.canceller.pinning import pin
+from aec.jit import specialise
+from aec.settings import Settings
+
+
+class Channel:
+    def __init__(self, settings: Settings, framing: Framing) -> None:
+        self.state = pipeline.new_pipeline(settings, framing)
+        self._table, self._kind = pin(self.state)
+        self._run = specialise(pipeline.run, self._table, self._kind, reals(1), reals(1, 1), reals(1), 0)
+        if settings.domain == "time":
+            from aec.canceller.time_domain import TimeDomainStage
+
+            self._time_stage = TimeDomainStage(settings.algorithm, framing)
+
+    def process(self, mic: Reals, far: Reals, out: Reals) -> None:
+        """All three are contiguous float32; `far` has the shape (frames, channels)."""
+        position = 0
+        while (position := self._run(self._table, self._kind, mic, far, out, position)) != pipeline.DONE:
+            self._time_stage.replace_estimate(self.state)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        raise TypeError("a running canceller cannot be copied or pickled; make a new one from its settings")

@@ -1,0 +1,67 @@
+"""Matches the mic's loudness contours to the far end's, at every lag.
+
+Some devices process the sound so heavily that no waveform survives for the delay finder to match.
+Their echo still rises and falls with the far end, which is what tells them from a headset.
+"""
+
+import math
+from typing import NamedTuple
+
+from aec.canceller.dsp import TINY, Reals, Scalars, clamp, dot, f32, reals, scalars
+from aec.canceller.framing import Framing
+from aec.canceller.suppress.bands import FRAME_BLOCKS
+from aec.jit import kernel
+
+CONTOURS = 16  # each the mean of three bands, from 250 Hz to 5 kHz
+FIRST_BAND = 4
+TREND_SMOOTHING = f32(0.12)  # per block; only changes faster than this count
+MEMORY = f32(0.997)  # 2.7 s
+PRIOR_ENERGY = 30.0  # keeps a match from a handful of blocks low
+
+
+class Envelopes(NamedTuple):
+    trends: Reals  # (2, CONTOURS): far, then mic
+    far: Reals  # (lags, CONTOURS): a ring of changes
+    mic: Reals
+    matches: Reals  # (lags,)
+    now: Scalars
+
+
+def new_envelopes(framing: Framing) -> Envelopes:
+    now = scalars(blocks=0, newest=0, far_energy=0.0, mic_energy=0.0, lag=0)
+    return Envelopes(reals(2, CONTOURS), reals(framing.lags, CONTOURS), reals(CONTOURS), reals(framing.lags), now)
+
+
+@kernel
+def match(envelopes: Envelopes, far_levels: Reals, mic_levels: Reals) -> None:
+    """Take in one block's band levels, in bels, and update the best lag."""
+    now, lags, matches = envelopes.now, len(envelopes.matches), envelopes.matches
+    now.newest = (now.newest - 1) % lags
+    now.blocks += 1
+    settled = now.blocks > FRAME_BLOCKS  # both signals start together, which is no echo
+    far_change = _changes(far_levels, settled, envelopes.trends[0], envelopes.far[now.newest])
+    now.far_energy = MEMORY * now.far_energy + far_change
+    now.mic_energy = MEMORY * now.mic_energy + _changes(mic_levels, settled, envelopes.trends[1], envelopes.mic)
+    for lag in range(lags):
+        far, total = envelopes.far[now.newest + lag - lags * (now.newest + lag >= lags)], f32(0)
+        for contour in range(CONTOURS):
+            total += far[contour] * envelopes.mic[contour]
+        matches[lag] = MEMORY * matches[lag] + total
+        if matches[lag] > matches[now.lag]:
+            now.lag = lag
+
+
+@kernel
+def correlation(envelopes: Envelopes, lag: int) -> float:
+    now = envelopes.now
+    return envelopes.matches[lag] / (math.sqrt(now.far_energy * now.mic_energy + TINY) + PRIOR_ENERGY)
+
+
+@kernel
+def _changes(levels: Reals, settled: bool, trend: Reals, out: Reals) -> float:
+    for contour in range(CONTOURS):
+        band = FIRST_BAND + 3 * contour
+        change = (levels[band] + levels[band + 1] + levels[band + 2]) / f32(3) - trend[contour]
+        trend[contour] += TREND_SMOOTHING * change if settled else change
+        out[contour] = clamp(change, f32(-1), f32(1)) if settled else f32(0)
+    return dot(out, out)

@@ -1,0 +1,119 @@
+"""The learned model, from features to one gain a band.
+
+An LSTM over all bands follows the call and gives each band a few numbers of context. A tiny layer,
+the same for every band, then weighs that context against the band's own features.
+"""
+
+import functools
+from importlib import resources
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aec.canceller.dsp import Reals, clamp, copy, f32, reals
+from aec.canceller.suppress import dense
+from aec.canceller.suppress.bands import BANDS
+from aec.canceller.suppress.dense import Dense
+from aec.canceller.suppress.features import BAND_FEATURES, FEATURES
+from aec.jit import kernel
+
+
+class Weights(NamedTuple):
+    embed: Dense
+    gates: Dense  # input, forget, candidate and output, from the embedding and the last hidden state
+    context: Dense  # rows of BANDS; the first adds straight to the gains' logits
+    local: Reals  # (units, BAND_FEATURES + rows of context)
+    local_bias: Reals  # (units, BANDS)
+    local_out: Reals  # (units,)
+
+
+class Network(NamedTuple):
+    weights: Weights
+    joined: Reals  # the embedding, then the hidden state
+    cells: Reals
+    gates: Reals
+    context: Reals
+    codes: NDArray[np.int16]  # scratch, as is the next
+    unit: Reals
+    gains: Reals
+
+
+@functools.cache
+def load_weights() -> Weights:
+    with (resources.files(__package__) / "weights.npz").open("rb") as file, np.load(file) as arrays:
+        embed, gates, context = (
+            Dense(*(arrays[f"{layer}_{part}"] for part in Dense._fields)) for layer in Weights._fields[:3]
+        )
+        return Weights(embed, gates, context, *(arrays[name] for name in Weights._fields[3:]))
+
+
+def new_network(weights: Weights) -> Network:
+    gates, joined = weights.gates.weights.shape
+    return Network(
+        weights=weights,
+        joined=reals(joined),
+        cells=reals(gates // 4),
+        gates=reals(gates),
+        context=reals(len(weights.context.bias)),
+        codes=np.zeros(FEATURES, np.int16),
+        unit=reals(BANDS),
+        gains=reals(BANDS),
+    )
+
+
+@kernel
+def infer(network: Network, features: Reals) -> None:
+    """Advance by one block, and set the gains."""
+    weights, size = network.weights, len(network.cells)
+    embedding, hidden = network.joined[:-size], network.joined[-size:]
+    dense.apply(weights.embed, features, network.codes, embedding)
+    for i in range(len(embedding)):
+        embedding[i] = max(embedding[i], f32(0))
+    dense.apply(weights.gates, network.joined, network.codes, network.gates)
+    _lstm(network.gates, network.cells, hidden)
+    dense.apply(weights.context, hidden, network.codes, network.context)
+
+    logits, unit = network.gains, network.unit
+    copy(network.context, logits)
+    for index in range(len(weights.local)):
+        copy(weights.local_bias[index], unit)
+        _mix_rows(weights.local[index][:BAND_FEATURES], features, unit)
+        _mix_rows(weights.local[index][BAND_FEATURES:], network.context, unit)
+        weight = weights.local_out[index]
+        for band in range(BANDS):
+            logits[band] += weight * max(unit[band], f32(0))
+    for band in range(BANDS):
+        network.gains[band] = _sigmoid(logits[band])
+
+
+@kernel
+def _lstm(gates: Reals, cells: Reals, hidden: Reals) -> None:
+    size = len(cells)
+    enter, keep, candidate, leave = gates, gates[size:], gates[2 * size :], gates[3 * size :]
+    for i in range(size):
+        cells[i] = _sigmoid(keep[i]) * cells[i] + _sigmoid(enter[i]) * _tanh(candidate[i])
+        hidden[i] = _sigmoid(leave[i]) * _tanh(cells[i])
+
+
+@kernel
+def _mix_rows(weights: Reals, rows: Reals, out: Reals) -> None:
+    for row in range(len(weights)):
+        weight, values = weights[row], rows[row * BANDS :]
+        for band in range(len(out)):
+            out[band] += weight * values[band]
+
+
+@kernel
+def _tanh(x: float) -> float:
+    """Lambert's continued fraction, cut to a ratio of polynomials: within 1e-4, and it vectorises."""
+    x = clamp(x, f32(-4.97), f32(4.97))
+    square = x * x
+    above = f32(135135) + square * (f32(17325) + square * (f32(378) + square))
+    below = f32(135135) + square * (f32(62370) + square * (f32(3150) + square * f32(28)))
+    return x * above / below
+
+
+@kernel
+def _sigmoid(x: float) -> float:
+    return f32(0.5) + f32(0.5) * _tanh(f32(0.5) * x)

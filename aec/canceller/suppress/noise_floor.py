@@ -1,0 +1,52 @@
+"""The room's noise in each band: the spectrum at which the filter's output comes to rest.
+
+Speech and reverberation never hold all their bands still for long. A steady far end's echo does, so
+nothing is learned while one plays. Between rests the floor can only fall.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from aec.canceller.dsp import TINY, Reals, Scalars, copy, f32, reals, scalars
+from aec.canceller.suppress.bands import BANDS, Bands
+from aec.jit import kernel
+
+SMOOTHING = f32(0.15)  # per block
+RESTLESS_BANDS = 5  # a rest ends when more bands than this have left their range
+REST_BLOCKS = 22  # before a rest counts
+LONG_REST_BLOCKS = 90  # before it is believed whatever its level
+RISE = f32(1.015)  # per block of a shorter rest: 8 dB a second
+
+
+class NoiseFloor(NamedTuple):
+    power: Reals
+    smoothed: Reals
+    rest: Reals  # the mean since this rest began
+    spread: Reals  # the ratio by which steady noise strays from its mean: more, the fewer bins a band has
+    now: Scalars
+
+
+def new_noise_floor(bands: Bands) -> NoiseFloor:
+    spread = f32(1.3) + f32(1.7) * np.sqrt(bands.scale)
+    return NoiseFloor(reals(BANDS), reals(BANDS), reals(BANDS), spread, scalars(rest_blocks=0))
+
+
+@kernel
+def track_noise(floor: NoiseFloor, error: Reals, far_drones: bool) -> None:
+    smoothed, rest, spread, restless = floor.smoothed, floor.rest, floor.spread, 0
+    for band in range(BANDS):
+        smoothed[band] += SMOOTHING * (error[band] - smoothed[band])
+        restless += (smoothed[band] > spread[band] * rest[band]) | (rest[band] > spread[band] * smoothed[band])
+        floor.power[band] = min(floor.power[band], spread[band] * smoothed[band])
+    if restless > RESTLESS_BANDS or far_drones:
+        floor.now.rest_blocks = 0
+        copy(smoothed, rest)
+    floor.now.rest_blocks += 1
+    weight = f32(1 / min(floor.now.rest_blocks + 6, 100))  # the smoothed start is worth about six blocks
+    for band in range(BANDS):
+        rest[band] += weight * (error[band] - rest[band])
+    if floor.now.rest_blocks > REST_BLOCKS:
+        for band in range(BANDS):
+            believed = floor.now.rest_blocks > LONG_REST_BLOCKS or floor.power[band] < TINY
+            floor.power[band] = rest[band] if believed else min(rest[band], RISE * floor.power[band])

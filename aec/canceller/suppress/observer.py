@@ -1,0 +1,79 @@
+"""Measures, band by band, the signals that the suppressor reasons from."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from aec.canceller.dsp import FFT_LANES, Reals, Scalars, Spectra, clear, copy, f32, fft, mean, reals, scalars, spectra
+from aec.canceller.framing import Framing
+from aec.canceller.history import OFFSET_SMOOTHING, History, emphasis, recent
+from aec.canceller.suppress.bands import BANDS, CENTRES_HZ, FRAME_BLOCKS, Bands, band_cross, band_power, taper
+from aec.jit import kernel
+
+
+class Observer(NamedTuple):
+    error_samples: Reals  # a frame of the filter's output, without its DC
+    echo_samples: Reals  # and of the filter's estimate
+    frames: Reals  # those two and the far channels, tapered
+    spectra: Spectra
+    error: Reals  # this and the next four are powers in bands
+    echo: Reals
+    mic: Reals
+    far: Reals  # as it is played, with no delay
+    missed: Reals  # the echo that the steady filter expects to have left
+    cross: Spectra  # of the error and the echo estimate
+    flatten: Reals  # undoes the pre-emphasis
+    nearest_bin: np.ndarray  # of the filter, to each band
+    now: Scalars
+
+
+def new_observer(framing: Framing) -> Observer:
+    size, rows = FRAME_BLOCKS * framing.block, max(FFT_LANES, 2 + framing.channels)
+    centres = np.clip(CENTRES_HZ, 0, framing.rate / 2) / framing.rate
+    tilt = np.abs(1 - emphasis(framing.rate) * np.exp(-2j * np.pi * centres)) ** 2
+    return Observer(
+        error_samples=reals(size),
+        echo_samples=reals(size),
+        frames=reals(rows, size),
+        spectra=spectra(rows, size // 2 + 1),
+        error=reals(BANDS),
+        echo=reals(BANDS),
+        mic=reals(BANDS),
+        far=reals(BANDS),
+        missed=reals(BANDS),
+        cross=spectra(BANDS),
+        flatten=(1 / tilt).astype(np.float32),
+        nearest_bin=np.rint(2 * framing.block * centres).astype(np.uintp),
+        now=scalars(offset=f32(0)),
+    )
+
+
+@kernel
+def observe(seen: Observer, bands: Bands, error: Reals, echo: Reals, far: History, expected: Reals) -> None:
+    """Take in one block of the filter's output and estimate, and its expected error in each of its bins."""
+    block = len(error)
+    for samples in (seen.error_samples, seen.echo_samples):
+        copy(samples[block:], samples[:-block])
+    copy(echo, seen.echo_samples[-block:])
+    newest, offset = seen.error_samples[-block:], seen.now.offset
+    for i in range(block):
+        newest[i] = error[i] - offset
+    seen.now.offset += OFFSET_SMOOTHING * mean(newest)
+
+    taper(bands, seen.error_samples, seen.frames[0])
+    taper(bands, seen.echo_samples, seen.frames[1])
+    for channel in range(len(far.samples)):
+        taper(bands, recent(far, channel, FRAME_BLOCKS * block, 0), seen.frames[2 + channel])
+    fft(seen.frames, seen.spectra)
+
+    for powers in (seen.error, seen.echo, seen.far):
+        clear(powers)
+    band_power(bands, seen.spectra[0], seen.error)
+    band_power(bands, seen.spectra[1], seen.echo)
+    band_cross(bands, seen.spectra[0], seen.spectra[1], seen.cross)
+    for channel in range(len(far.samples)):
+        band_power(bands, seen.spectra[2 + channel], seen.far)
+    for band in range(BANDS):
+        seen.mic[band] = max(f32(0), seen.error[band] + seen.echo[band] + f32(2) * seen.cross[band].real)
+        seen.far[band] *= seen.flatten[band]
+        seen.missed[band] = expected[seen.nearest_bin[band]] * seen.flatten[band] / f32(block * block)

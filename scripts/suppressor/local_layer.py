@@ -1,0 +1,76 @@
+"""The layer that all bands share, with its gradient. As torch operations it would take most of the training time."""
+
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+
+from aec.canceller.suppress.bands import BANDS
+from aec.canceller.suppress.features import BAND_FEATURES
+from scripts.suppressor.prepare import FEATURE_STEP
+
+CONTEXT, UNITS = 4, 16
+ROWS = BAND_FEATURES + CONTEXT
+compiled = numba.njit(fastmath=True, cache=True)
+
+
+class LocalLayer(torch.autograd.Function):
+    """out · relu(weights · [features; context] + bias) for each band of each block."""
+
+    @staticmethod
+    def forward(ctx: Any, codes: Tensor, context: Tensor, weights: Tensor, bias: Tensor, out: Tensor) -> Tensor:
+        ctx.arrays = [tensor.detach().numpy() for tensor in (codes, context, weights, bias, out)]
+        return torch.from_numpy(_forward(*ctx.arrays))
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        return None, *map(torch.from_numpy, _backward(*ctx.arrays, gradient.contiguous().numpy()))
+
+
+@compiled
+def _units(
+    codes: np.ndarray, context: np.ndarray, weights: np.ndarray, bias: np.ndarray, rows: np.ndarray, units: np.ndarray
+) -> None:
+    for i in range(BAND_FEATURES * BANDS):
+        rows[i] = np.float32(FEATURE_STEP) * np.float32(codes[i])
+    for i in range(CONTEXT * BANDS):
+        rows[BAND_FEATURES * BANDS + i] = context[i]
+    np.dot(weights, rows.reshape(ROWS, BANDS), units)
+    for unit in range(UNITS):
+        for band in range(BANDS):
+            units[unit, band] = max(units[unit, band] + bias[unit, band], np.float32(0))
+
+
+@compiled
+def _forward(
+    codes: np.ndarray, context: np.ndarray, weights: np.ndarray, bias: np.ndarray, out: np.ndarray
+) -> np.ndarray:
+    result = np.empty((len(codes), BANDS), np.float32)
+    rows, units = np.empty(ROWS * BANDS, np.float32), np.empty_like(bias)
+    for block in range(len(codes)):
+        _units(codes[block], context[block], weights, bias, rows, units)
+        np.dot(out, units, result[block])
+    return result
+
+
+@compiled
+def _backward(
+    codes: np.ndarray, context: np.ndarray, weights: np.ndarray, bias: np.ndarray, out: np.ndarray, gradient: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    d_context, d_weights = np.empty_like(context), np.zeros_like(weights)
+    d_bias, d_out = np.zeros_like(bias), np.zeros_like(out)
+    rows, units, d_units = np.empty(ROWS * BANDS, np.float32), np.empty_like(bias), np.empty_like(bias)
+    from_context = weights[:, BAND_FEATURES:].T.copy()
+    for block in range(len(codes)):
+        _units(codes[block], context[block], weights, bias, rows, units)
+        d_out += units @ gradient[block]
+        for unit in range(UNITS):
+            weight = out[unit]
+            for band in range(BANDS):
+                d_units[unit, band] = weight * gradient[block, band] * np.float32(units[unit, band] > 0)
+        d_bias += d_units
+        d_weights += d_units @ rows.reshape(ROWS, BANDS).T
+        np.dot(from_context, d_units, d_context[block].reshape(CONTEXT, BANDS))
+    return d_context, d_weights, d_bias, d_out
