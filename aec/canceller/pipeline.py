@@ -12,7 +12,7 @@ from aec.canceller.float_mode import flush_denormals, restore_float_mode
 from aec.canceller.framing import Framing
 from aec.canceller.history import History, append, new_history, recent
 from aec.canceller.linear.model import Model, estimate, new_model
-from aec.canceller.linear.output import new_output, subtract
+from aec.canceller.linear.output import centre, new_output, subtract
 from aec.canceller.linear.shares import RULES
 from aec.canceller.meter import measure, new_meter
 from aec.canceller.pinning import Table, unpin
@@ -116,18 +116,19 @@ def _estimate_echo(pipeline: Pipeline) -> None:
 def _finish_block(pipeline: Pipeline) -> None:
     mic, echo, out = pipeline.mic_block[0], pipeline.echo, pipeline.out_block
     subtract(pipeline.output, mic[: len(out)], pipeline.model.echo, pipeline.mic.now.emphasis, echo, out)
+    offset = centre(pipeline.output, pipeline.aligner.now.found, out)
     if pipeline.now.suppresses:
-        _suppress(pipeline)
+        _suppress(pipeline, offset)
     measure(pipeline.meter, mic[: len(out)], echo, out, pipeline.model.levels.now.far_active)
     follow(pipeline.aligner, pipeline.model, pipeline.far, pipeline.mic)
     copy(mic[len(out) :], mic[: len(mic) - len(out)])
 
 
 @inlined
-def _suppress(pipeline: Pipeline) -> None:
+def _suppress(pipeline: Pipeline, offset: float) -> None:
     suppressor, alignment, block = pipeline.suppressor, pipeline.aligner.now, pipeline.out_block
     seen, features = suppressor.seen, suppressor.features
-    observe(seen, suppressor.bands, block, pipeline.echo, pipeline.far, pipeline.model.steady.expected)
+    observe(seen, suppressor.bands, block, offset, pipeline.echo, pipeline.far, pipeline.model.steady.expected)
     track_noise(suppressor.noise, seen.error, features.now.loud_blocks > DRONE_BLOCKS)
     trusted = alignment.found and (alignment.working or features.now.unsure_blocks < STALE_BLOCKS)
     describe_bands(features, seen, suppressor.noise.power, round(alignment.lag / len(block)) if trusted else -1)

@@ -9,7 +9,7 @@ from scripts.suppressor import devices, rooms
 from scripts.suppressor.sounds import Recording, Signal, Studio, at_level, rms
 
 CALL_S = 16
-RATES = {16_000: 0.83, 48_000: 0.08, 44_100: 0.02, 32_000: 0.02, 24_000: 0.01, 8_000: 0.04}
+RATES = {16_000: 0.77, 48_000: 0.13, 44_100: 0.03, 32_000: 0.02, 24_000: 0.01, 8_000: 0.04}
 
 
 @dataclass
@@ -82,11 +82,14 @@ def _echo(studio: Studio, material: Material, far: list[Signal], ideal: bool) ->
     if studio.chance(0.12):
         jump = studio.samples(0.001, 0.3) * studio.rng.choice([-1, 1])
         heard[event:] = rooms.delayed(echo, int(np.clip(delay + jump, 0, studio.rate)))[event:]
+    elif not ideal and studio.chance(0.06):  # a driver that drops and repeats buffers all the time
+        for event in np.sort(studio.rng.integers(studio.length, size=studio.rng.integers(3, 12))):
+            heard[event:] = rooms.delayed(echo, delay + studio.samples(0.001, 0.07))[event:]
     elif studio.chance(0.05):  # the speaker is unmuted, or muted
         heard[slice(event) if studio.chance(0.7) else slice(event, None)] = 0
     elif studio.chance(0.06):
         heard[event:] *= studio.log_between(0.25, 4)
-    if not ideal and studio.chance(0.16):
+    if not ideal and studio.chance(0.2):
         heard = devices.half_cancelled(studio, heard)
     return at_level(heard, 0)
 
@@ -94,7 +97,7 @@ def _echo(studio: Studio, material: Material, far: list[Signal], ideal: bool) ->
 def _through_room(studio: Studio, material: Material, far: Signal, ideal: bool) -> Signal:
     if not ideal and studio.chance(0.4):
         far = far * devices.compressor_gain(studio, far)
-    if studio.chance(0.1 if ideal else 0.6):
+    if studio.chance(0.25 if ideal else 0.6):
         far = devices.distorted(studio, far)
     decay_s = 0.008 if studio.chance(0.04) else studio.log_between(0.1, 0.55 if ideal else 0.9)
     direct_db = studio.between(-3, 18) if ideal else studio.between(-10, 15)
@@ -104,6 +107,7 @@ def _through_room(studio: Studio, material: Material, far: Signal, ideal: bool) 
         studio,
         np.ones(1, np.float32),
         ripple_db=studio.between(0, 4 if ideal else 8),
+        tilt_db=0 if ideal else studio.between(-2, 5),
         low_hz=studio.log_between(20, 200) if ideal else studio.log_between(80, 900),
         high_hz=studio.log_between(5000, 30_000),
     )
@@ -114,7 +118,7 @@ def _through_room(studio: Studio, material: Material, far: Signal, ideal: bool) 
         echo = rooms.moving(studio, far, paths, studio.log_between(0.7, 5), studio.log_between(3, 25))
     else:
         echo = rooms.moving(studio, far, paths, studio.log_between(0.02, 0.8), studio.log_between(0.2, 4))
-    if studio.chance(0.1):  # the laptop is put somewhere else
+    if studio.chance(0.14):  # the laptop is put somewhere else
         event = studio.samples(3, 14)
         echo[event:] = rooms.convolve(far, paths[1])[event:] * studio.log_between(0.5, 2)
     return echo

@@ -99,14 +99,16 @@ class Studio:
             position += len(turn) + self.samples(*pause_s)
             if self.chance(0.3):
                 recording = speech[self.rng.integers(len(speech))]
-        if self.rate > 16_000 and self.chance(0.75):
+        if self.rate > 16_000 and self.chance(0.8):
             track += self._sibilance(track)
         return self.equalise(track, ripple_db=self.between(0, 5), tilt_db=self.between(-1.5, 2.5))
 
     def _sibilance(self, voice: Signal) -> Signal:
         """Most recorded speech stops at 8 kHz, so add treble that follows it."""
         source = self.equalise(voice, low_hz=self.log_between(50, 5000))
-        treble = self.equalise(source * self.white(), low_hz=7500, tilt_db=self.between(-12, 0))
+        if self.chance(0.5):  # by its loudness alone, as a codec's bandwidth extension does
+            source = self.equalise(np.abs(source), high_hz=self.log_between(20, 100))
+        treble = self.equalise(source * self.white(), low_hz=7500, tilt_db=min(0, self.between(-12, 4)))
         return treble * (rms(voice) / rms(treble) * self.log_between(0.01, 0.3))
 
     def music(self, recordings: list[Recording]) -> Signal:

@@ -126,12 +126,14 @@ def _recentre(aligner: Aligner, model: Model) -> bool:
     learned = now.working and now.found
     if not (learned or is_sure(aligner.finder)):
         return False
-    onset = _onset(model.norms, model.now.partitions) if learned else int(now.lag - line.now.delay) // block
-    step = 0 if 1 <= onset <= HEADROOM_BLOCKS + 2 else reachable(line, (onset - HEADROOM_BLOCKS) * block)
+    arrival = _onset(model.norms, model.now.partitions) * block if learned else int(now.lag - line.now.delay)
+    step = 0 if block <= arrival < (HEADROOM_BLOCKS + 3) * block else reachable(line, arrival - HEADROOM_BLOCKS * block)
     if abs(step) < block // 2:  # the line is at its limit
         step = 0
     if not learned and (step or not now.found):
-        expect_echo(model, onset - round(step / block))
+        # A direct sound at a partition's very end is learned, slowly, as wrap-around in the next. So put it early.
+        step = reachable(line, step + (arrival - step) % block - block // 4)
+        expect_echo(model, (arrival - step) // block)
     now.found = True
     if step:
         line.now.delay += step

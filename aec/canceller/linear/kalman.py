@@ -27,6 +27,7 @@ from aec.canceller.dsp import (
     copy,
     dot,
     f32,
+    loudest,
     power,
     reals,
     scalars,
@@ -36,6 +37,7 @@ from aec.canceller.dsp import (
 from aec.canceller.framing import Framing
 from aec.jit import kernel
 
+LEAST_OWED = f32(0.01)  # per block, so that every partition has its turn
 OWN_SHARE = f32(0.6)  # of new uncertainty, that follows each weight's own power and not its partition's share
 UNHEARD_LEAK = f32(4e-4)  # per block: 20 s
 UNHEARD_TRUST = f32(0.05)  # the leak is halved at this trust
@@ -45,6 +47,7 @@ class Filter(NamedTuple):
     weights: Spectra  # (channels · partitions, bins)
     uncertainty: Reals  # the same shape
     shares: Reals  # (channels · partitions,)
+    owed: Reals  # grows until a partition is constrained; faster for those that learn most, as they wrap around most
     error: Spectra  # of the last block, zero-padded in front
     partition: Spectra  # the one whose turn it is for the gradient constraint; more a block gain nothing
     windows: Reals  # (2, 2 · block): those two in time
@@ -60,6 +63,7 @@ def new_filter(framing: Framing, work: Spectra, windows: Reals, *, change: float
         weights=spectra(rows, bins),
         uncertainty=reals(rows, bins),
         shares=reals(rows),
+        owed=reals(rows),
         error=work[0],
         partition=work[1],
         windows=windows,
@@ -81,7 +85,9 @@ def predict(filter: Filter, line: DelayLine) -> None:
         for k in range(len(echo)):
             echo[k] += weights[k] * far[k]
             expected[k] += uncertainty[k] * far_power[k]
-    filter.now.turn = (filter.now.turn + 1) % len(filter.weights)
+        filter.owed[row] += math.sqrt(filter.shares[row]) + LEAST_OWED
+    filter.now.turn = loudest(filter.owed)
+    filter.owed[filter.now.turn] = 0
     copy(filter.weights[filter.now.turn], filter.partition)
 
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aec.canceller.dsp import FFT_LANES, Reals, Scalars, Spectra, clear, copy, f32, fft, mean, reals, scalars, spectra
+from aec.canceller.dsp import FFT_LANES, Reals, Spectra, clear, copy, f32, fft, reals, spectra
 from aec.canceller.framing import Framing
-from aec.canceller.history import OFFSET_SMOOTHING, History, emphasis, recent
+from aec.canceller.history import History, emphasis, recent
 from aec.canceller.suppress.bands import BANDS, CENTRES_HZ, FRAME_BLOCKS, Bands, band_cross, band_power, taper
 from aec.jit import kernel
 
@@ -24,7 +24,6 @@ class Observer(NamedTuple):
     cross: Spectra  # of the error and the echo estimate
     flatten: Reals  # undoes the pre-emphasis
     nearest_bin: np.ndarray  # of the filter, to each band
-    now: Scalars
 
 
 def new_observer(framing: Framing) -> Observer:
@@ -44,21 +43,21 @@ def new_observer(framing: Framing) -> Observer:
         cross=spectra(BANDS),
         flatten=(1 / tilt).astype(np.float32),
         nearest_bin=np.rint(2 * framing.block * centres).astype(np.uintp),
-        now=scalars(offset=f32(0)),
     )
 
 
 @kernel
-def observe(seen: Observer, bands: Bands, error: Reals, echo: Reals, far: History, expected: Reals) -> None:
-    """Take in one block of the filter's output and estimate, and its expected error in each of its bins."""
+def observe(
+    seen: Observer, bands: Bands, error: Reals, offset: float, echo: Reals, far: History, expected: Reals
+) -> None:
+    """Take in a block of the filter's output, whose DC is `offset`, its estimate, and each bin's expected error."""
     block = len(error)
     for samples in (seen.error_samples, seen.echo_samples):
         copy(samples[block:], samples[:-block])
     copy(echo, seen.echo_samples[-block:])
-    newest, offset = seen.error_samples[-block:], seen.now.offset
+    newest = seen.error_samples[-block:]
     for i in range(block):
-        newest[i] = error[i] - offset
-    seen.now.offset += OFFSET_SMOOTHING * mean(newest)
+        newest[i] = error[i] - f32(offset)
 
     taper(bands, seen.error_samples, seen.frames[0])
     taper(bands, seen.echo_samples, seen.frames[1])

@@ -1,0 +1,130 @@
+"""The adaptive filter and its alignment, without the suppressor."""
+
+import numpy as np
+import pytest
+import soxr
+from scipy.signal import butter, sosfilt
+
+from aec.settings import ALGORITHMS
+from tests.canceller import scenes
+from tests.canceller.scenes import RATE, heard, silence, switched
+from tests.signals import echo, noise, ratio_db, speech
+
+FAR = speech(14)
+ECHO = heard(FAR)
+
+
+def run(far, mic, rate=RATE, **options):
+    return scenes.run(far, mic, rate, suppress=False, **options)
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS["frequency"])
+def test_every_algorithm_learns_a_room(algorithm):
+    assert run(FAR, ECHO, algorithm=algorithm).erle_db(8) > 30
+
+
+def samples_to_recover(algorithm, shift, seed):
+    """After a sparse path gives way to another `shift` samples later, until 20 dB is back for good."""
+    rng, far = np.random.default_rng(seed), noise(8, seed=seed)
+    paths = np.zeros((2, 2000))
+    for path, start in zip(paths, (800, 800 + shift), strict=True):
+        path[start : start + 64] = 0.2 * rng.standard_normal(64) * 0.95 ** np.arange(64)
+    result = run(far, switched(echo(far, paths[0]), echo(far, paths[1]), 4), algorithm=algorithm)
+    mic, out = (np.mean(signal[4 * RATE :].reshape(-1, 320) ** 2, axis=1) for signal in (result.mic, result.out))
+    return 320 * (1 + np.flatnonzero(out > mic / 100)[-1])
+
+
+@pytest.mark.parametrize("shift", [50, 300, 800])
+@pytest.mark.parametrize("algorithm", ["ipnlms", "pnlms", "eg"])
+def test_proportionate_rules_follow_a_moved_sparse_path_sooner_than_nlms(algorithm, shift):
+    own, even = (sum(samples_to_recover(name, shift, seed) for seed in range(3)) for name in (algorithm, "nlms"))
+    assert own <= 0.75 * even
+
+
+@pytest.mark.parametrize("rate", [8_000, 11_025, 22_050, 44_100, 48_000, 96_000, 192_000])
+def test_echo_goes_over_the_whole_bandwidth_at_any_rate(rate):
+    far = noise(4, rate)
+    result = run(far, heard(far, rate), rate)
+    top = butter(8, 0.4 * rate, "highpass", fs=rate, output="sos")
+    assert result.erle_db(3, 3.9) > 25
+    assert ratio_db(*(sosfilt(top, signal)[result.span(3, 3.9)] for signal in (result.mic, result.out))) > 15
+
+
+@pytest.mark.parametrize("delay_ms", [0, 3, 250, 600, 1000])
+def test_the_delay_is_found(delay_ms):
+    result = run(FAR, heard(FAR, delay_ms=delay_ms))
+    assert result.erle_db(8) > 30
+    assert result.stats.locked and result.stats.delay_ms == pytest.approx(delay_ms, abs=0.5)
+
+
+@pytest.mark.parametrize(("far_gain", "mic_gain"), [(1e-3, 1e-3), (0.01, 10), (10, 0.01)])
+def test_levels_need_no_tuning(far_gain, mic_gain):
+    scaled = run(far_gain * FAR, mic_gain * ECHO, hiss_db=-75 + 20 * np.log10(mic_gain))
+    assert scaled.erle_db(8) == pytest.approx(run(FAR, ECHO).erle_db(8), abs=1.5)
+
+
+@pytest.mark.parametrize(("near_db", "voice_db"), [(-34, 15), (-24, 20), (-14, 24)])
+def test_double_talk_harms_neither_the_voice_nor_the_filter(near_db, voice_db):
+    near = np.concatenate([silence(7), speech(5, seed=5, level_db=near_db), silence(2)])
+    result = run(FAR, ECHO + near)
+    assert result.voice_db(near, 7, 12) > voice_db
+    assert result.erle_db(12.1) > 22
+
+
+@pytest.mark.parametrize("ppm", [-500, -80, 500])
+def test_clock_drift_is_measured_and_followed(ppm):
+    far = speech(25)
+    result = run(far, np.resize(soxr.resample(heard(far, delay_ms=80), RATE, RATE * (1 + ppm * 1e-6)), len(far)))
+    assert result.erle_db(18, 24) > 27
+    assert result.stats.drift_ppm == pytest.approx(ppm, abs=10)
+
+
+@pytest.mark.parametrize("after_ms", [90, 100.3125, 300, 20])
+def test_after_a_jump_in_delay_the_filter_is_shifted_and_not_learned_again(after_ms):
+    result = run(FAR, switched(heard(FAR, delay_ms=100), heard(FAR, delay_ms=after_ms), 9))
+    assert result.erle_db(10.5, 12) > 25
+
+
+def test_a_moved_laptop_is_learned_within_two_seconds():
+    assert run(FAR, switched(ECHO, heard(FAR, seed=1, delay_ms=41), 7)).erle_db(9, 11) > 15
+
+
+def test_a_speaker_that_comes_back_from_mute_is_cancelled_at_once():
+    assert run(FAR, switched(switched(ECHO, 0 * ECHO, 6), ECHO, 10)).erle_db(11, 13) > 25
+
+
+def test_a_speaker_that_starts_muted_is_learned_when_it_sounds():
+    assert run(FAR, switched(0 * ECHO, ECHO, 8)).erle_db(11) > 20
+
+
+@pytest.mark.parametrize("after", [0 * ECHO, -ECHO, heard(FAR, seed=1, delay_ms=200), 0.2 * ECHO])
+def test_a_wrong_filter_never_makes_the_output_much_louder_than_the_mic(after):
+    result = run(FAR, switched(ECHO, after, 7), hiss_db=-55)
+    assert min(result.erle_db(start, start + 0.25) for start in np.arange(7.05, 13, 0.25)) > -2
+
+
+@pytest.mark.parametrize(
+    "right", [speech(14, seed=2), FAR, -FAR, 0 * FAR], ids=["unrelated", "same", "opposite", "mute"]
+)
+def test_each_loudspeaker_has_its_own_filter(right):
+    assert run(np.stack([FAR, right], axis=1), ECHO + heard(right, seed=1, delay_ms=42)).erle_db(10) > 25
+
+
+@pytest.mark.parametrize("trouble", ["tone", "dc", "clipping", "silence"])
+def test_the_filter_outlasts(trouble):
+    middle = {"tone": 0.3 * np.sin(0.4 * np.arange(8 * RATE)), "dc": 0.3 + silence(8), "silence": silence(8)}
+    far = np.concatenate([FAR[: 8 * RATE], middle.get(trouble, speech(8, seed=1, level_db=-8)), FAR[8 * RATE :]])
+    played = sosfilt(butter(2, 60, "highpass", fs=RATE, output="sos"), far)  # no loudspeaker passes DC
+    assert run(far, np.clip(heard(played), -0.4, 0.4)).erle_db(16.5, 18.5) > 20
+
+
+@pytest.mark.parametrize(("far_dc", "mic_dc"), [(0.2, 0), (0, 0.1), (0.2, -0.1)])
+def test_a_converters_dc_offset_costs_nothing(far_dc, mic_dc):
+    assert ratio_db(ECHO[8 * RATE :], run(FAR + far_dc, ECHO + mic_dc).out[8 * RATE : -200]) > 28
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_unrelated_signals_lock_nothing_and_keep_the_voice(seed):
+    near = speech(14, seed=10 + seed)
+    result = run(FAR, near)
+    assert not result.stats.locked and result.voice_db(near, 3) > 22

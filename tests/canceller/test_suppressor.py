@@ -1,0 +1,152 @@
+"""The default pipeline: what the suppressor adds to the filter, and what it must leave alone."""
+
+from importlib import resources
+
+import numpy as np
+import pytest
+import soxr
+from scipy.signal import butter, sosfilt
+
+import aec
+from aec.settings import ALGORITHMS
+from tests.canceller.scenes import RATE, heard, run, silence, spoken, switched
+from tests.signals import noise, ratio_db, speech
+
+FAR = spoken("far", 14)
+ECHO = heard(FAR)
+
+
+@pytest.mark.parametrize("rate", [8_000, 16_000, 22_050, 44_100, 48_000, 96_000, 192_000])
+def test_an_overdriven_speakers_echo_goes_at_any_rate(rate):
+    far = spoken("far", 7, rate)
+    mic = heard(0.12 * np.tanh(far / 0.12), rate)
+    assert run(far, mic, rate, suppress=False).erle_db(3) < 20 < 35 < run(far, mic, rate).erle_db(3)
+
+
+@pytest.mark.parametrize(("domain", "algorithm"), [(d, name) for d, names in ALGORITHMS.items() for name in names])
+def test_it_works_behind_every_filter(domain, algorithm):
+    near = np.concatenate([silence(6.5), spoken("near", 1.5)])
+    far = np.concatenate([FAR[: 6 * RATE], silence(2)])
+    result = run(far, heard(far) + near, domain=domain, algorithm=algorithm)
+    assert result.erle_db(3, 6) > 33 and result.voice_db(near, 6.5) > 20
+
+
+@pytest.mark.parametrize("delay_ms", [0, 40, 300, 900])
+@pytest.mark.parametrize("lead_s", [0, 2.5])
+def test_no_echo_gets_out_in_the_first_second(delay_ms, lead_s):
+    far = np.concatenate([silence(lead_s), FAR[: 3 * RATE]])
+    assert run(far, heard(far, delay_ms=delay_ms)).erle_db(lead_s, lead_s + delay_ms / 1000 + 1) > 25
+
+
+def test_a_voice_agents_short_turns_are_all_silenced():
+    turns = FAR[: 6 * 12_000].reshape(6, -1) * np.hanning(12_000) ** 0.1
+    far = np.pad(turns, ((0, 0), (0, 3 * RATE))).ravel()
+    result = run(far, heard(far, delay_ms=120))
+    assert min(result.erle_db(start, start + 1.2) for start in np.arange(6) * 3.75) > 25
+
+
+TROUBLES = {
+    "moved laptop": switched(ECHO, heard(FAR, seed=1, delay_ms=41), 8),
+    "lost block": switched(ECHO, heard(FAR, delay_ms=30), 8),
+    "longer delay": switched(ECHO, heard(FAR, delay_ms=240), 8),
+    "unmuted": switched(0 * ECHO, ECHO, 8),
+    "muted for a while": switched(switched(ECHO, 0 * ECHO, 4), ECHO, 8),
+    "turned up": switched(ECHO, 3 * ECHO, 8),
+    "clipped mic": np.clip(ECHO, -0.06, 0.06),
+    "drift": np.resize(soxr.resample(ECHO, RATE, RATE * 1.0004), len(ECHO)),
+}
+
+
+@pytest.mark.parametrize("trouble", TROUBLES)
+def test_a_second_after_trouble_the_echo_is_gone(trouble):
+    assert run(FAR, TROUBLES[trouble]).erle_db(9, 12) > 25
+
+
+@pytest.mark.parametrize("hz", [100, 440, 3000])
+def test_a_tones_echo_is_gone(hz):
+    far = np.concatenate([silence(1), 0.1 * np.sin(2 * np.pi * hz / RATE * np.arange(4 * RATE))])
+    assert run(far, heard(far)).erle_db(2, 4.9) > 25
+
+
+def test_stereo_echo_is_gone():
+    right = speech(14, seed=2)
+    assert run(np.stack([FAR, right], axis=1), ECHO + heard(right, seed=1, delay_ms=42)).erle_db(5) > 35
+
+
+@pytest.mark.parametrize(("near_gain", "wanted_db"), [(0.7, 15), (0.22, 10)])
+def test_the_local_voice_survives_double_talk(near_gain, wanted_db):
+    near = near_gain * np.concatenate([silence(8), spoken("near", 6)])
+    assert run(FAR, ECHO + near).voice_db(near, 8) > wanted_db
+
+
+def test_on_a_headset_it_stands_down_within_three_seconds():
+    near = spoken("near", 14)
+    assert run(FAR, near).voice_db(near, 3) > 22
+
+
+@pytest.mark.parametrize("far_hiss_db", [-np.inf, -80])
+def test_with_nothing_playing_the_voice_passes_bass_and_all(far_hiss_db):
+    near = spoken("near", 6) + 0.03 * np.sin(2 * np.pi * 60 / RATE * np.arange(6 * RATE))
+    assert run(noise(6, level_db=far_hiss_db), near).voice_db(near, 0) > 25
+
+
+def test_the_treble_of_the_voice_passes_and_that_of_the_echo_does_not():
+    def with_treble(voice):
+        return voice + np.convolve(np.abs(voice), np.ones(480) / 480, "same") * noise(
+            len(voice) / 48_000, 48_000, 3, -10
+        )
+
+    far = np.concatenate([with_treble(spoken("far", 6, 48_000)), silence(3, 48_000)])
+    near = np.concatenate([silence(6.5, 48_000), with_treble(spoken("near", 2.5, 48_000))])
+    result = run(far, heard(far, 48_000) + near, 48_000)
+    treble = butter(8, 9000, "highpass", fs=48_000, output="sos")
+    result.mic, result.out, near = (sosfilt(treble, signal) for signal in (result.mic, result.out, near))
+    assert result.erle_db(3, 6) > 28 and result.voice_db(near, 6.5) > 25
+
+
+def test_the_rooms_noise_stays_steady_under_the_echo():
+    far = np.concatenate([silence(1), FAR[: 10 * RATE]])
+    fan = sosfilt(butter(1, 800, fs=RATE, output="sos"), noise(11, seed=4, level_db=-40))
+    out = run(far, heard(0.12 * np.tanh(far / 0.12)) + fan).out
+    levels = [ratio_db(out[i : i + 3200], fan[i : i + 3200]) for i in range(3 * RATE, 10 * RATE, 3200)]
+    assert min(levels) > -5 and max(levels) < 3
+
+
+def test_the_weights_are_small_and_hold_no_code():
+    weights = resources.files("aec.canceller.suppress") / "weights.npz"
+    assert len(weights.read_bytes()) < 1_000_000
+    with np.load(weights, allow_pickle=False) as arrays:
+        assert {array.dtype.name for array in arrays.values()} == {"int8", "float32"}
+
+
+def plain_gains(features):
+    """The network in float64 numpy, from the shipped file."""
+    w = dict(np.load(resources.files("aec.canceller.suppress") / "weights.npz"))
+
+    def dense(name, x):
+        return (w[f"{name}_weights"] @ x.astype(float)) * w[f"{name}_scales"] + w[f"{name}_bias"]
+
+    def sigmoid(x):
+        return 0.5 + 0.5 * np.tanh(x / 2)
+
+    hidden = cells = np.zeros(len(w["gates_bias"]) // 4)
+    for x in features:
+        joined = np.concatenate([np.maximum(dense("embed", x), 0), hidden])
+        enter, keep, candidate, leave = np.split(dense("gates", joined), 4)
+        cells = sigmoid(keep) * cells + sigmoid(enter) * np.tanh(candidate)
+        hidden = sigmoid(leave) * np.tanh(cells)
+        context = dense("context", hidden).reshape(-1, 64)
+        rows = np.concatenate([x[: len(x) // 64 * 64].reshape(-1, 64), context])
+        yield sigmoid(context[0] + w["local_out"] @ np.maximum(w["local"] @ rows + w["local_bias"], 0))
+
+
+def test_the_compiled_network_matches_a_plain_one():
+    canceller, mic = aec.EchoCanceller(), ECHO + np.concatenate([silence(2), spoken("near", 12)])
+    suppressor, features, gains = canceller._channels[0].state.suppressor, [], []
+    far = FAR + noise(14, level_db=-60)  # the network rests while the far end is silent
+    for start in range(0, 4 * RATE, 128):
+        canceller.process(mic=mic[start : start + 128], far=far[start : start + 128])
+        features.append(suppressor.features.values.copy())
+        gains.append(suppressor.network.gains.copy())
+    assert np.std(gains) > 0.2
+    assert np.abs(np.array(gains) - list(plain_gains(features))).max() < 0.02
