@@ -43,6 +43,9 @@ def simulate(seed: int, material: Material) -> Call:
     noise = at_level(studio.noise(), noise_db + min(0, 20 * np.log10(rms(voice) * 3)) * voice.any())
     if not ideal and studio.chance(0.2):
         noise += at_level(studio.clatter(), min(noise_db + studio.between(-10, 8), -10))
+    if kind == "speaker" and rate > 16_000:  # the suppressor is to take the top of the hiss with the echo
+        kept = studio.equalise(noise, high_hz=8300)
+        echo, noise = echo + noise - kept, kept
     mic, wanted = _microphone(studio, echo, voice + noise, ideal)
     gain = 10 ** (studio.between(-50, -15) / 20) / rms(mic)
     return Call(rate, np.stack(far, axis=1).astype(np.float32), mic * gain, wanted * gain)
@@ -66,6 +69,10 @@ def _far_end(studio: Studio, material: Material) -> Signal:
     if studio.chance(0.15):
         frames = devices.to_frames(studio, far)
         far = devices.from_frames(studio, frames * devices.denoiser_gains(studio, frames))
+    if studio.chance(0.1):  # clicks and chimes, which often come before anyone speaks
+        far = at_level(far, 0) + at_level(studio.clatter(), studio.between(-25, -5))
+    if studio.chance(0.2):  # rumble, or a restless DC offset
+        far = at_level(far, 0) + at_level(studio.wander(studio.log_between(0.3, 80)), studio.between(-40, -6))
     if studio.chance(0.3):
         far = studio.equalise(far, low_hz=studio.log_between(30, 300), high_hz=studio.between(3400, 9000))
     return at_level(far, studio.between(-65, -35) if studio.chance(0.12) else studio.between(-35, -14))
@@ -108,7 +115,7 @@ def _through_room(studio: Studio, material: Material, far: Signal, ideal: bool) 
         np.ones(1, np.float32),
         ripple_db=studio.between(0, 4 if ideal else 8),
         tilt_db=0 if ideal else studio.between(-2, 5),
-        low_hz=studio.log_between(20, 200) if ideal else studio.log_between(80, 900),
+        low_hz=studio.log_between(2, 200) if ideal else studio.log_between(80, 900),
         high_hz=studio.log_between(5000, 30_000),
     )
     far = rooms.convolve(far, speaker)

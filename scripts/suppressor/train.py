@@ -14,6 +14,7 @@ from torch import Tensor
 
 from aec.canceller import suppress
 from aec.canceller.suppress.features import CALL_FEATURES
+from aec.canceller.suppress.suppressor import COMFORT
 from scripts.suppressor.model import HIDDEN, GainModel, export
 from scripts.suppressor.muon import Muon
 from scripts.suppressor.prepare import BLOCKS, ERROR, FEATURE_STEP, NOISE, WANTED
@@ -22,8 +23,9 @@ CALLS, CHUNK = 40, 120  # in a batch: so many calls, and so many blocks of each;
 COMPRESSION = 0.3  # loudness grows about as magnitude to this power
 INAUDIBLE = 1e-7  # a band's power, relative to the mic's mean
 ECHO_WEIGHT = 4.0  # of leftover echo, against missing voice
-START_WEIGHT = 3.0  # times that again, in the far end's first second
+START_WEIGHT = 5.0  # times that again in the far end's first 1.2 s, fading over as long again
 SEGMENT_WEIGHT = 0.004
+COMFORTED = torch.from_numpy(COMFORT > 0)  # the bands that get their noise back
 FAR_TIME = -CALL_FEATURES + 8  # the feature that counts the far end's blocks of sound, in 200s
 
 
@@ -57,10 +59,11 @@ def batches(files: list[Path], rng: np.random.Generator) -> Iterator[Batch]:
 def loss_of(logits: Tensor, batch: Batch, echo_weight: float) -> tuple[Tensor, Tensor]:
     """The error in loudness, band by band; and the log of each chunk's error, which also minds the easy calls."""
     error, wanted, noise = (batch.magnitudes[:, :, row] ** 2 + INAUDIBLE for row in (ERROR, WANTED, NOISE))
-    wanted, noise = torch.minimum(wanted, 1.5 * error), torch.minimum(noise, error)
+    wanted, noise = torch.minimum(wanted, 1.5 * error), torch.minimum(noise * COMFORTED + INAUDIBLE, error)
     out = torch.lerp(noise, error, torch.sigmoid(logits) ** 2)
     excess = torch.exp(COMPRESSION / 2 * out.log()) - torch.exp(COMPRESSION / 2 * wanted.log())
-    weight = echo_weight * torch.where(batch.features[..., FAR_TIME, None] < int(0.6 / FEATURE_STEP), START_WEIGHT, 1)
+    early = (2 - batch.features[..., FAR_TIME, None] * (FEATURE_STEP / 0.75)).clamp(0, 1)
+    weight = echo_weight * (1 + (START_WEIGHT - 1) * early)
     loudness = (excess**2 * ((1 + (weight - 1) * (excess > 0)) * (batch.widths > 0))).mean()
 
     missed = ((out.sqrt() - wanted.sqrt()) ** 2).mean(dim=0).mul(batch.widths).sum(dim=1)

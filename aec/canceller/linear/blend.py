@@ -11,9 +11,9 @@ from aec.canceller.framing import Framing
 from aec.jit import kernel
 
 SMOOTHING = f32(0.35)  # per block
-MARGIN = f32(0.1)  # a rival must be this much quieter to count, or chance would chip at the local voice
-SLOPE = f32(4)  # and has taken over when it is a quarter quieter still
-UNPROVEN = f32(3)  # filters that have lately done no good, as on a headset, must win by 5 dB more
+MARGIN = f32(0.3)  # a rival must be this much quieter to count, or chance would chip at the local voice
+SLOPE = f32(5)  # and has taken over when it leaves half as much
+UNPROVEN = f32(4)  # filters that have lately done no good, as on a headset, must win by 6 dB more
 
 
 class Blend(NamedTuple):

@@ -40,6 +40,8 @@ LOUD_BELS = f32(2.5)  # a band shows its leak when it is this close to its peak
 # The far end's power, as shares of its peak.
 PLAYING, SILENT, LOUD = 1e-3, 1e-6, 0.2
 HISS_POWER = 1e-6  # of full scale: a far end that stays under this is never loud
+FRESH_START = 100  # the far end's time starts again at a sound so much louder: what came before was its background
+COUNTED_RISE = 0.002  # per block, so that a slow swell is no such sound
 
 # Rows of `Features.levels`.
 ERROR, MIC, ECHO, MISSED, NOISE, FAR, FAR_DUE, FAR_TAIL, FAR_HELD, ECHO_TAIL = range(10)
@@ -72,7 +74,15 @@ def new_features(framing: Framing) -> Features:
         echo_leak=leak.copy(),
         envelopes=new_envelopes(framing),
         now=scalars(
-            newest=0, lag=0, mic_peak=0.0, far_peak=0.0, far_blocks=0, unsure_blocks=0, quiet_blocks=0, loud_blocks=0
+            newest=0,
+            lag=0,
+            mic_peak=0.0,
+            far_peak=0.0,
+            counted_peak=0.0,
+            far_blocks=0,
+            unsure_blocks=0,
+            quiet_blocks=0,
+            loud_blocks=0,
         ),
     )
 
@@ -109,11 +119,7 @@ def describe_bands(features: Features, seen: Observer, noise: Reals, lag: int) -
 def describe_call(features: Features, seen: Observer, alignment: Scalars, finder: Scalars, model: Scalars) -> None:
     """Fill the features that hold for all bands: what the linear stage knows, and for how long it has."""
     now, envelopes, out = features.now, features.envelopes, features.values[-CALL_FEATURES:]
-    playing = mean(seen.far) > PLAYING * now.far_peak
-    now.far_blocks += playing
-    now.unsure_blocks = 0 if finder.streak else now.unsure_blocks + playing
-    now.quiet_blocks = 0 if mean(seen.far) > max(SILENT * now.far_peak, TINY) else now.quiet_blocks + 1
-    now.loud_blocks = now.loud_blocks + 1 if mean(seen.far) > max(LOUD * now.far_peak, HISS_POWER) else 0
+    _count_blocks(now, mean(seen.far), finder.streak > 0)
     out[0] = alignment.found
     out[1] = alignment.has_kept
     out[2] = alignment.working
@@ -130,6 +136,18 @@ def describe_call(features: Features, seen: Observer, alignment: Scalars, finder
     out[13] = abs(now.lag - envelopes.now.lag) <= 3
     out[14] = min(now.quiet_blocks / 100, 1.0)
     out[15] = min(model.blocks / 200, 1.0)
+
+
+@kernel
+def _count_blocks(now: Scalars, far: float, matched: bool) -> None:
+    if far > FRESH_START * now.counted_peak:
+        now.counted_peak, now.far_blocks, now.unsure_blocks = far, 0, 0
+    now.counted_peak += COUNTED_RISE * max(0.0, far - now.counted_peak)
+    playing = far > PLAYING * now.far_peak
+    now.far_blocks += playing
+    now.unsure_blocks = 0 if matched else now.unsure_blocks + playing
+    now.quiet_blocks = 0 if far > max(SILENT * now.far_peak, TINY) else now.quiet_blocks + 1
+    now.loud_blocks = now.loud_blocks + 1 if far > max(LOUD * now.far_peak, HISS_POWER) else 0
 
 
 @kernel

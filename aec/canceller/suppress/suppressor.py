@@ -10,14 +10,16 @@ import numpy as np
 
 from aec.canceller.dsp import TINY, Reals, Scalars, Spectra, f32, ifft, reals, scalars, scaled, spectra
 from aec.canceller.framing import Framing
-from aec.canceller.suppress.bands import BANDS, Bands, new_bands, spread
+from aec.canceller.suppress.bands import BANDS, CENTRES_HZ, Bands, new_bands, spread
 from aec.canceller.suppress.features import Features, new_features
 from aec.canceller.suppress.network import Network, load_weights, new_network
 from aec.canceller.suppress.noise_floor import NoiseFloor, new_noise_floor
 from aec.canceller.suppress.observer import Observer, new_observer
 from aec.jit import kernel
 
-COMFORT_SHARE = f32(0.6)  # of the noise floor's power, that is kept or put back
+# The share of the noise floor's power that is kept or put back. Above 8 kHz the voice is faint and rare, and what is
+# left of the echo hides in the hiss, so there both go.
+COMFORT = np.where(CENTRES_HZ < 8000, 0.6, 0).astype(np.float32)
 HISS_LENGTH = 8192  # places to start reading the stored noise from
 OVERLAP_GAIN = 1.5  # random frames add in power, not amplitude, and lack the analysis window's loss
 
@@ -90,7 +92,7 @@ def pass_through(suppressor: Suppressor, block: Reals) -> None:
 def _plan(gains: Reals, error: Reals, noise: Reals, cut: Reals, fill: Reals) -> None:
     """Where a band holds little but the room's noise, keep that; where echo covers it, put noise back."""
     for band in range(BANDS):
-        wanted = min(COMFORT_SHARE * noise[band], error[band])
+        wanted = min(COMFORT[band] * noise[band], error[band])
         gain = max(gains[band], wanted / (error[band] + TINY))
         cut[band] = f32(1) - gain
         fill[band] = math.sqrt(max(f32(0), wanted - gain * gain * error[band]))
