@@ -61,16 +61,22 @@ def announcing_compilation() -> contextlib.AbstractContextManager[None]:
 
 
 class _CompileNotice(event.Listener):
-    def on_start(self, _: event.Event) -> None:
-        _announce_compiling()
+    def __init__(self) -> None:
+        self._first = True  # the entry comes first; the kernels under it have no cache of their own
+
+    def on_start(self, start: event.Event) -> None:
+        if self._first:
+            _announce_compiling(cached=start.data["dispatcher"].stats.cache_path is not None)
+        self._first = False
 
     def on_end(self, _: event.Event) -> None:
         pass
 
 
 @functools.cache
-def _announce_compiling() -> None:
-    logging.getLogger("aec").warning("Compiling for this machine; later runs start at once.")
+def _announce_compiling(cached: bool) -> None:
+    outlook = "later runs start at once" if cached else "set NUMBA_CACHE_DIR to a writable folder to do so only once"
+    logging.getLogger("aec").warning(f"Compiling for this machine; {outlook}.")
 
 
 @functools.cache

@@ -25,7 +25,7 @@ from aec.jit import entry, inlined
 from aec.settings import Settings
 
 DONE = -1
-REST_BLOCKS = 220  # of far-end silence, after which the longest delay and a long tail have passed
+RINGING_BLOCKS = 100  # after the far end and its delay, a room has fallen silent
 DRONE_BLOCKS = 20  # of the far end near its peak without a dip
 STALE_BLOCKS = 375  # of far-end sound with no match, after which the aligner's delay is in doubt
 
@@ -129,11 +129,12 @@ def _suppress(pipeline: Pipeline, offset: float) -> None:
     suppressor, alignment, block = pipeline.suppressor, pipeline.aligner.now, pipeline.out_block
     seen, features = suppressor.seen, suppressor.features
     observe(seen, suppressor.bands, block, offset, pipeline.echo, pipeline.far, pipeline.model.steady.expected)
-    track_noise(suppressor.noise, seen.error, features.now.loud_blocks > DRONE_BLOCKS)
+    track_noise(suppressor.noise, seen.error, seen.echo, features.now.loud_blocks > DRONE_BLOCKS)
     trusted = alignment.found and (alignment.working or features.now.unsure_blocks < STALE_BLOCKS)
     describe_bands(features, seen, suppressor.noise.power, round(alignment.lag / len(block)) if trusted else -1)
     describe_call(features, seen, alignment, pipeline.aligner.finder.now, pipeline.model.now)
-    if features.now.quiet_blocks >= min(REST_BLOCKS, pipeline.model.now.blocks):
+    last_echo = (features.now.lag if trusted and alignment.has_kept else len(features.far)) + RINGING_BLOCKS
+    if features.now.quiet_blocks >= min(last_echo, pipeline.model.now.blocks):
         pass_through(suppressor, block)
     else:
         infer(suppressor.network, features.values)

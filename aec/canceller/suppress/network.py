@@ -18,6 +18,8 @@ from aec.canceller.suppress.dense import Dense
 from aec.canceller.suppress.features import BAND_FEATURES, FEATURES
 from aec.jit import kernel
 
+LARGEST_CELL = f32(2000)  # as far as one can get in a training call; in a long call some would grow without end
+
 
 class Weights(NamedTuple):
     embed: Dense
@@ -92,7 +94,8 @@ def _lstm(gates: Reals, cells: Reals, hidden: Reals) -> None:
     size = len(cells)
     enter, keep, candidate, leave = gates, gates[size:], gates[2 * size :], gates[3 * size :]
     for i in range(size):
-        cells[i] = _sigmoid(keep[i]) * cells[i] + _sigmoid(enter[i]) * _tanh(candidate[i])
+        cell = _sigmoid(keep[i]) * cells[i] + _sigmoid(enter[i]) * _tanh(candidate[i])
+        cells[i] = clamp(cell, -LARGEST_CELL, LARGEST_CELL)
         hidden[i] = _sigmoid(leave[i]) * _tanh(cells[i])
 
 

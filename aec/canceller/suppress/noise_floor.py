@@ -17,11 +17,14 @@ RESTLESS_BANDS = 5  # a rest ends when more bands than this have left their rang
 REST_BLOCKS = 22  # before a rest counts
 LONG_REST_BLOCKS = 90  # before it is believed whatever its level
 RISE = f32(1.015)  # per block of a shorter rest: 8 dB a second
+LEFTOVER = f32(0.003)  # a rest further under the echo than this may be what the filter left, as of music
+ECHO_FALL = f32(0.92)  # per block: 45 dB a second
 
 
 class NoiseFloor(NamedTuple):
     power: Reals
     smoothed: Reals
+    echo: Reals  # the estimate's recent peak
     rest: Reals  # the mean since this rest began
     spread: Reals  # the ratio by which steady noise strays from its mean: more, the fewer bins a band has
     now: Scalars
@@ -29,14 +32,15 @@ class NoiseFloor(NamedTuple):
 
 def new_noise_floor(bands: Bands) -> NoiseFloor:
     spread = f32(1.3) + f32(1.7) * np.sqrt(bands.scale)
-    return NoiseFloor(reals(BANDS), reals(BANDS), reals(BANDS), spread, scalars(rest_blocks=0))
+    return NoiseFloor(reals(BANDS), reals(BANDS), reals(BANDS), reals(BANDS), spread, scalars(rest_blocks=0))
 
 
 @kernel
-def track_noise(floor: NoiseFloor, error: Reals, far_drones: bool) -> None:
+def track_noise(floor: NoiseFloor, error: Reals, echo: Reals, far_drones: bool) -> None:
     smoothed, rest, spread, restless = floor.smoothed, floor.rest, floor.spread, 0
     for band in range(BANDS):
         smoothed[band] += SMOOTHING * (error[band] - smoothed[band])
+        floor.echo[band] = max(ECHO_FALL * floor.echo[band], echo[band])
         restless += (smoothed[band] > spread[band] * rest[band]) | (rest[band] > spread[band] * smoothed[band])
         floor.power[band] = min(floor.power[band], spread[band] * smoothed[band])
     if restless > RESTLESS_BANDS or far_drones:
@@ -49,4 +53,6 @@ def track_noise(floor: NoiseFloor, error: Reals, far_drones: bool) -> None:
     if floor.now.rest_blocks > REST_BLOCKS:
         for band in range(BANDS):
             believed = floor.now.rest_blocks > LONG_REST_BLOCKS or floor.power[band] < TINY
-            floor.power[band] = rest[band] if believed else min(rest[band], RISE * floor.power[band])
+            highest = rest[band] if believed else RISE * floor.power[band]
+            doubtful = rest[band] < LEFTOVER * floor.echo[band]
+            floor.power[band] = min(rest[band], floor.power[band] if doubtful else highest)

@@ -91,8 +91,18 @@ def pass_through(suppressor: Suppressor, block: Reals) -> None:
 @kernel
 def _plan(gains: Reals, error: Reals, noise: Reals, cut: Reals, fill: Reals) -> None:
     """Where a band holds little but the room's noise, keep that; where echo covers it, put noise back."""
+    rumble_gain = min(gains[0], math.sqrt(_loudest_kept(gains, error) / (error[0] + TINY)))
     for band in range(BANDS):
         wanted = min(COMFORT[band] * noise[band], error[band])
-        gain = max(gains[band], wanted / (error[band] + TINY))
+        gain = max(gains[band] if band else rumble_gain, wanted / (error[band] + TINY))
         cut[band] = f32(1) - gain
         fill[band] = math.sqrt(max(f32(0), wanted - gain * gain * error[band]))
+
+
+@kernel
+def _loudest_kept(gains: Reals, error: Reals) -> float:
+    """The most that the lowest band may keep: its echo fools the network, and no voice is all rumble."""
+    loudest = f32(0)
+    for band in range(1, BANDS):
+        loudest = max(loudest, gains[band] * gains[band] * error[band])
+    return loudest
