@@ -18,7 +18,7 @@ from scipy.signal import correlate
 
 from aec.live.device import BLOCK_S
 from aec.settings import BUFFER_MS
-from tests.live.servers import PulseServer
+from tests.live.servers import PulseServer, hurry
 from tests.signals import ratio_db, speech
 
 BARE_STREAM = f"""
@@ -40,16 +40,18 @@ def microphone_delay_ms(server: PulseServer, source: str, talker: np.ndarray) ->
     return 1000 * float(lag / server.rate + np.median(clean.starts_s) - np.median(mic.starts_s))
 
 
-def own_delay_ms(server: PulseServer, talker: np.ndarray) -> float:
+def own_delays_ms(server: PulseServer, talker: np.ndarray) -> list[float]:
+    """They differ from one opening to the next, by where the stream's blocks fall among the server's."""
     server.add_sink("bare")
     server.pactl("load-module", "module-remap-source", "source_name=bare_mic master=bare.monitor channels=1")
     delays = []
-    for _ in range(5):
+    for _ in range(7):
         stream = server.start(sys.executable, "-c", BARE_STREAM)
-        time.sleep(2)
+        hurry(stream)
+        time.sleep(1.5)
         delays.append(microphone_delay_ms(server, "bare_mic", talker))
         stream.terminate()
-    return float(np.median(delays))
+    return sorted(delays)
 
 
 def echo_removed_db(server: PulseServer, far: np.ndarray) -> float:
@@ -65,18 +67,19 @@ def last_figure(pattern: str, text: str) -> int:
 
 def soak(server: PulseServer, minutes: float) -> None:
     talker, *far_talkers = (speech(seconds, server.rate, seed) for seed, seconds in enumerate([3, 20, 20, 20]))
-    own_ms = own_delay_ms(server, talker)
-    print(f"The sound system's own delay: {own_ms:.0f} ms\nminute  added ms  echo dB  xruns  CPU %  memory MB")
+    own_ms = own_delays_ms(server, talker)
+    print("The sound system's own delay, in ms:", *map(round, own_ms))
+    print("minute  delay ms  echo dB  xruns  CPU %  memory MB")
     call = server.aec("call", "--json").running()
     start, rows = time.monotonic(), []
     while time.monotonic() - start < 60 * minutes:
         removed_db = echo_removed_db(server, far_talkers[len(rows) % len(far_talkers)])
-        added_ms = microphone_delay_ms(server, "aec_microphone", talker) - own_ms
+        delay_ms = microphone_delay_ms(server, "aec_microphone", talker)
         xruns, cpu = last_figure(r"xruns (\d+)", call.messages), last_figure(r"CPU (\d+)", call.messages)
         memory_mb = last_figure(r"VmRSS:\s+(\d+)", Path(f"/proc/{call.process.pid}/status").read_text()) / 1024
         minute = (time.monotonic() - start) / 60
-        print(f"{minute:6.1f}{added_ms:10.0f}{removed_db:9.1f}{xruns:7}{cpu:7}{memory_mb:11.1f}", flush=True)
-        rows.append((added_ms, removed_db))
+        print(f"{minute:6.1f}{delay_ms:10.0f}{removed_db:9.1f}{xruns:7}{cpu:7}{memory_mb:11.1f}", flush=True)
+        rows.append((delay_ms - np.median(own_ms), removed_db))
     print("Medians: {:.0f} ms added, {:.1f} dB removed".format(*np.median(rows, axis=0)))
     print(json.loads(call.stop()))
 

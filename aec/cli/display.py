@@ -1,8 +1,10 @@
 """The live display: meters on a terminal, and an occasional plain line elsewhere. Both go to stderr."""
 
 import contextlib
+import os
 import sys
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from rich.console import Group
 from rich.live import Live
@@ -25,10 +27,28 @@ def status_display(greeting: str) -> Iterator[Callable[[Status], None]]:
         yield _Log().show
         return
     with Live(console=stderr_console(), auto_refresh=False, transient=True, redirect_stdout=False) as live:
-        yield lambda status: live.update(panel(status), refresh=True)
+        yield lambda status: live.update(_panel(status), refresh=True)
 
 
-def panel(status: Status) -> Group:
+@contextlib.contextmanager
+def drivers_silenced() -> Iterator[None]:
+    """ALSA and PortAudio write every xrun and failed call to descriptor 2, through the display and the messages."""
+    if sys.platform != "linux" or sys.stderr is not sys.__stderr__:
+        yield
+        return
+    with (
+        os.fdopen(os.dup(2), "w", buffering=1, encoding=sys.stderr.encoding, errors="backslashreplace") as ours,
+        Path(os.devnull).open("wb") as nowhere,
+        contextlib.redirect_stderr(ours),
+    ):
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(ours.fileno(), 2)
+
+
+def _panel(status: Status) -> Group:
     lines = []
     for name, level_db in _levels(status).items():
         lit = round(METER_COLUMNS * min(1, max(0, 1 + level_db / METER_RANGE_DB)))

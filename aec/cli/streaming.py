@@ -1,6 +1,8 @@
 """What `aec live` and `aec call` share: their options, running until told to stop, and the summary."""
 
+import atexit
 import contextlib
+import gc
 import math
 import signal
 import threading
@@ -27,7 +29,7 @@ def stream_options(command: options.Command) -> options.Command:
     """Add the devices, the canceller's options, `buffer_ms`, `record`, `duration`, `as_json` and `force`."""
     buffer = click.option(
         "--buffer-ms",
-        type=float,
+        type=click.FloatRange(1, 1_000),
         default=BUFFER_MS,
         show_default=True,
         metavar="MS",
@@ -43,15 +45,16 @@ def run_stream(
     engine: "Engine", plan: "Plan", *, greeting: str, as_json: bool, go_on: Callable[[], bool] = lambda: True
 ) -> None:
     """Run until the engine ends, `go_on` says no, or a signal comes; then print the result."""
-    from aec.cli.display import status_display
+    from aec.cli.display import drivers_silenced, status_display
     from aec.live.erle import ErleOutlet
     from aec.live.recording import record
     from aec.live.threads import hurry
 
     record(engine, plan)
     erle = ErleOutlet(engine)
+    atexit.register(gc.collect)  # soxr prints a page about leaks if a resampler is left in a reference cycle
     hurry(real_time=False)
-    with _stop_requests() as stop, engine, status_display(greeting) as show:
+    with _stop_requests() as stop, drivers_silenced(), engine, status_display(greeting) as show:
         while not (engine.wait(REFRESH_S) or stop.is_set()) and go_on():
             show(engine.status)
     _report(engine, erle.finish(), list(plan), as_json=as_json)

@@ -1,13 +1,15 @@
 """What a stream needs from a sound card, real or simulated."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import Literal, Protocol
 
 from aec.live.ring import Samples
 
 # exchange(heard, to_play, glitch): the device's thread hands over one block and takes one of the same length.
 # A direction that is not open has no channels. `glitch` says that the device lost samples before this block.
 Exchange = Callable[[Samples, Samples, bool], None]
+
+Direction = Literal["input", "output"]
 
 BLOCK_S = 0.01
 
@@ -23,8 +25,8 @@ class Connection(Protocol):
         """The driver's claim, input and output together."""
 
     @property
-    def backlog_s(self) -> float:
-        """How much longer than at its best the input now waits in the driver."""
+    def backlogged(self) -> bool:
+        """Whether the input has been waiting in the driver for longer than its buffer lasts."""
 
     def is_attached(self) -> bool:
         """Whether the device is still there. A slow question, for when its input has fallen silent."""
@@ -45,8 +47,8 @@ class Device(Protocol):
     @property
     def max_outputs(self) -> int: ...
 
-    def with_more_slack(self) -> "Device | None":
-        """The same device with a longer buffer, if that could help against xruns."""
+    def with_more_slack(self, direction: Direction) -> "Device | None":
+        """The same device with a longer buffer, if it can have one."""
 
     def connect(self, exchange: Exchange, *, inputs: int, outputs: int) -> Connection:
         """Start calling `exchange`, or raise `RunError`."""

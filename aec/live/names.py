@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from aec.errors import InputError, RunError
+from aec.live.device import Direction
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +24,7 @@ class Listing:
         return f"{self.number} {self.name!r} ({self.detail})"
 
 
-def choose(devices: Sequence[Listing], wanted: str | int | None, direction: Literal["input", "output"]) -> Listing:
+def choose(devices: Sequence[Listing], wanted: str | int | None, direction: Direction) -> Listing:
     """The device with that number or name, else the only one that has all those words; the default for None."""
     usable = [device for device in devices if (device.inputs if direction == "input" else device.outputs)]
     if wanted is None:

@@ -2,8 +2,8 @@
 
 import atexit
 import contextlib
-import math
 import os
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -12,18 +12,23 @@ from typing import Any
 import numpy as np
 
 from aec.errors import InputError, RunError
-from aec.live.device import BLOCK_S, Exchange
+from aec.live.device import BLOCK_S, Direction, Exchange
 from aec.live.names import Listing, choose
 from aec.live.ring import Samples
 from aec.live.threads import Result, hurry, within
 from aec.settings import BUFFER_MS, MAX_RATE, MIN_RATE, require_between
 
 SERVER_ALIASES = {"default", "pulse", "pipewire"}  # ALSA's names for the sound server
-SERVER_INPUT_S = 3 * BLOCK_S  # a server queues input itself, and with more PortAudio would take blocks in bursts
+SERVER_INPUT_MS = 30  # a server queues input itself, and with more PortAudio would take blocks in bursts
+MAX_SERVER_INPUT_MS = 240
 MAX_GROWN_BUFFER_MS = 160
 SCAN_LIMIT_S = 10  # listing the devices opens each of them
 OPEN_LIMIT_S = 6
 CLOSE_LIMIT_S = 1
+BACKLOG_BLOCKS = 30  # late blocks in a row; a few are only a hiccup being caught up
+
+# PortAudio's list of streams is not thread-safe, and the environment that aims a stream is the whole process's.
+_one_at_a_time = threading.Lock()
 
 
 def sounddevice() -> Any:
@@ -64,6 +69,7 @@ class SoundCard:
     output: Listing | None = None
     rate: int
     buffer_ms: float = BUFFER_MS
+    server_input_ms: float = SERVER_INPUT_MS  # the input's buffer instead, on a sound server
     environment: Mapping[str, str] = field(default_factory=dict)  # set while opening, to aim a PulseAudio stream
     label: str = ""
 
@@ -103,7 +109,9 @@ class SoundCard:
     def max_outputs(self) -> int:
         return self.output.outputs if self.output else 0
 
-    def with_more_slack(self) -> "SoundCard | None":
+    def with_more_slack(self, direction: Direction) -> "SoundCard | None":
+        if direction == "input" and self.sides[0].name in SERVER_ALIASES:
+            return replace(self, server_input_ms=min(2 * self.server_input_ms, MAX_SERVER_INPUT_MS))
         if "JACK" in self.sides[0].detail or self.buffer_ms >= MAX_GROWN_BUFFER_MS:  # JACK's server sets its own
             return None
         return replace(self, buffer_ms=min(2 * self.buffer_ms, MAX_GROWN_BUFFER_MS))
@@ -111,8 +119,7 @@ class SoundCard:
     def connect(self, exchange: Exchange, *, inputs: int, outputs: int) -> "_Connection":
         library = sounddevice()
         try:
-            with _environment(self.environment):
-                return _or_abandon(OPEN_LIMIT_S, lambda: _Connection(self, exchange, inputs, outputs))
+            return _or_abandon(OPEN_LIMIT_S, lambda: _Connection(self, exchange, inputs, outputs), self.environment)
         except TimeoutError:
             raise RunError(f"the sound device {self.name!r} does not answer") from None
         except library.PortAudioError as error:
@@ -125,12 +132,12 @@ class SoundCard:
 class _Connection:
     def __init__(self, card: SoundCard, exchange: Exchange, inputs: int, outputs: int) -> None:
         library = sounddevice()
-        self.backlog_s, self._least_wait_s = 0.0, math.inf
+        self._late_blocks = 0
         self._exchange = exchange
         self._nothing = np.zeros((card.rate, 0), np.float32)
         self._host = card.sides[0].detail
         output_s = max(BLOCK_S, card.buffer_ms / 1000 - BLOCK_S)  # PortAudio adds a block
-        input_s = SERVER_INPUT_S if card.sides[0].name in SERVER_ALIASES else output_s
+        input_s = card.server_input_ms / 1000 if card.sides[0].name in SERVER_ALIASES else output_s
         if card.input and card.output:
             layout: tuple[Any, ...] = (card.input.number, card.output.number), (inputs, outputs), (input_s, output_s)
             opener = partial(library.Stream, callback=self._duplex)
@@ -149,6 +156,7 @@ class _Connection:
         )
         self._stream = self._open()
         self.latency_s = float(np.sum(self._stream.latency))
+        self._longest_wait_s = np.ravel(self._stream.latency)[0] + BLOCK_S / 2  # past this PortAudio polls in a spin
         hurry(real_time=True)  # the callback's thread inherits this
         self._stream.start()
 
@@ -158,6 +166,10 @@ class _Connection:
             return bool(self._stream.active)
         except sounddevice().PortAudioError:
             return False
+
+    @property
+    def backlogged(self) -> bool:
+        return self._late_blocks >= BACKLOG_BLOCKS
 
     def is_attached(self) -> bool:
         if "JACK" not in self._host:  # only there does a stream run on without its device
@@ -175,9 +187,8 @@ class _Connection:
 
     def _duplex(self, heard: Samples, to_play: Samples, _: int, time: Any, status: Any) -> None:
         if self._host == "ALSA":  # the others queue no input, and their time stamps mean little
-            wait_s = time.currentTime - time.inputBufferAdcTime
-            self._least_wait_s = min(self._least_wait_s, max(0, wait_s))
-            self.backlog_s = wait_s - self._least_wait_s
+            late = time.currentTime - time.inputBufferAdcTime > self._longest_wait_s
+            self._late_blocks = self._late_blocks + 1 if late else 0
         self._exchange(heard, to_play, bool(status))
 
     def _input(self, heard: Samples, frames: int, _: Any, status: Any) -> None:
@@ -187,10 +198,11 @@ class _Connection:
         self._exchange(self._nothing[:frames], to_play, bool(status))
 
 
-def _or_abandon(limit_s: float, job: Callable[[], Result]) -> Result:
+def _or_abandon(limit_s: float, job: Callable[[], Result], environment: Mapping[str, str] | None = None) -> Result:
     """PortAudio waits for ever on a sound server that has died, and would do so again when shut down at exit."""
     try:
-        return within(limit_s, job)
+        with _one_at_a_time, _environment(environment or {}):
+            return within(limit_s, job)
     except TimeoutError:
         atexit.unregister(sounddevice()._exit_handler)
         raise

@@ -1,5 +1,6 @@
 """Talking to PulseAudio, or PipeWire's Pulse server, through pactl."""
 
+import functools
 import os
 import re
 import shutil
@@ -20,6 +21,7 @@ def command(*arguments: str) -> list[str]:
     return ["pactl", *arguments]
 
 
+@functools.cache  # later another thread may be changing the environment, to aim a stream
 def environment() -> dict[str, str]:
     """Untranslated output, and names as they are."""
     return os.environ | {"LC_ALL": "C.UTF-8", "LANGUAGE": "C"}

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from aec.live.device import BLOCK_S, Exchange
+from aec.live.device import BLOCK_S, Direction, Exchange
 from aec.live.ring import Samples
 from aec.settings import MAX_RATE, MIN_RATE, require_between
 
@@ -66,7 +66,7 @@ class SimulatedCard:
     def __post_init__(self) -> None:
         require_between("rate", self.rate, MIN_RATE, MAX_RATE, whole=True)
 
-    def with_more_slack(self) -> "SimulatedCard | None":
+    def with_more_slack(self, direction: Direction) -> None:
         return None
 
     def connect(self, exchange: Exchange, *, inputs: int, outputs: int) -> "_Connection":
@@ -75,7 +75,7 @@ class SimulatedCard:
 
 
 class _Connection:
-    backlog_s = 0.0
+    backlogged = False
 
     def __init__(self, room: Room, rate: int, exchange: Exchange, inputs: int, outputs: int) -> None:
         frames = round(BLOCK_S * rate)

@@ -19,10 +19,7 @@ TICK_S = 0.1  # the watch counts ticks, not time, so that a suspended laptop doe
 NOTICE_TICKS = 10
 GIVE_UP_TICKS = 65  # a stall of five seconds is survived
 STALL_S = 0.1  # a callback this late has missed sound, whether or not the driver says so
-# A duplex stream takes input only as fast as it plays. What a stall or a faster microphone clock leaves queued
-# in the driver would stay there as delay, and only reopening clears it.
-MAX_BACKLOG_S = 0.05
-LATE_TICKS = 3
+OWN_LATENCY_S = 0.6  # a backlog that is back this soon was never one: the microphone is slow, as Bluetooth's are
 RELAPSE_S = 1.5, 20.0  # a second gap this long after the first is no longer one accident, but too short a buffer
 SETTLING_S = 0.3  # a sound server flags its own start
 LARGEST_SAMPLE = 1000.0
@@ -52,6 +49,7 @@ class Stream:
         self._stalled_s = 0.0
         self._heartbeat = self._settled = self._last_incident = 0.0
         self._last_sound = math.inf
+        self._backlog_cleared = -math.inf
         self._glitches = self._glitches_seen = 0
         self._inputs = inputs
         self._outputs = source.channels if source else 0
@@ -126,13 +124,12 @@ class Stream:
 
     def _watch_device(self) -> None:
         seen = self._heartbeat
-        missed_ticks = late_ticks = 0
+        missed_ticks = 0
         while not self._closing.wait(TICK_S):
             beating, seen = self._heartbeat != seen, self._heartbeat
             if beating and missed_ticks >= NOTICE_TICKS:
                 log.warning("The sound device %r is back.", self.device.name)
             missed_ticks = 0 if beating else missed_ticks + 1
-            late_ticks = late_ticks + 1 if beating and self._connection.backlog_s > MAX_BACKLOG_S else 0
             if missed_ticks == NOTICE_TICKS:
                 log.warning("The sound device %r has stopped responding.", self.device.name)
             if missed_ticks == GIVE_UP_TICKS:
@@ -140,9 +137,10 @@ class Stream:
             if self._has_ended(beating) and not self._closing.is_set():
                 log.warning("The sound device %r has stopped; reopening it.", self.device.name)
                 self._reconnect()
-            elif (beating and self._grow_buffer()) or late_ticks == LATE_TICKS:
-                late_ticks = 0
+            elif beating and self._grow_buffer():
                 self._reconnect()
+            elif beating and self._connection.backlogged:
+                self._clear_backlog()
 
     def _has_ended(self, beating: bool) -> bool:
         if not beating:
@@ -161,11 +159,21 @@ class Stream:
         if since_s < RELAPSE_S[0]:
             return False
         self._last_incident += since_s
-        if since_s > RELAPSE_S[1] or not (roomier := self.device.with_more_slack()):
+        if since_s > RELAPSE_S[1] or not (roomier := self.device.with_more_slack("output")):
             return False
         log.warning("The sound keeps breaking up on %r, so its buffer was lengthened.", self.device.name)
         self.device = roomier
         return True
+
+    def _clear_backlog(self) -> None:
+        """A duplex stream takes input only as fast as it plays.
+
+        What a stall or a faster microphone clock leaves in the driver stays there as delay until it is reopened.
+        """
+        if time.monotonic() - self._backlog_cleared < OWN_LATENCY_S:
+            self.device = self.device.with_more_slack("input") or self.device
+        self._reconnect()
+        self._backlog_cleared = time.monotonic()
 
     def _reconnect(self) -> None:
         with self._switching:

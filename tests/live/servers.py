@@ -62,7 +62,7 @@ class Command:
 
     def finish(self, status=0, limit_s=120):
         assert self.process.wait(limit_s) == status, self.messages
-        assert "Traceback" not in self.messages
+        assert not any(noise in self.messages for noise in ("Traceback", "ALSA lib", "nanobind")), self.messages
         return self._out.read_text()
 
     def stop(self, number=signal.SIGINT):

@@ -16,20 +16,20 @@ class SteppedCard:
     """Time passes only in `run`, so a test is exact on a busy machine, and quick."""
 
     name, rate, max_inputs, max_outputs = "stepped", RATE, 2, 2
-    active, latency_s, backlog_s = True, 0.02, 0.0
+    active, latency_s, backlogged = True, 0.02, False
 
     def __init__(self, response=None, near=None, noise_db=-80):
         self._room = Room(small_room(RATE) if response is None else response, near, noise_db)
         self._frames = self.connections = 0
 
-    def with_more_slack(self):
+    def with_more_slack(self, direction):
         return None
 
     def connect(self, exchange, *, inputs, outputs):
         self.connections += 1
         self._exchange, self._inputs = exchange, inputs
         self._buffers = list(np.zeros((2, BLOCK, outputs), np.float32))
-        self.active, self.backlog_s = True, 0.0
+        self.active, self.backlogged = True, False
         return self
 
     def is_attached(self):

@@ -107,14 +107,26 @@ def test_a_device_that_cannot_be_reopened_ends_the_stream():
 def test_input_that_piles_up_in_the_driver_is_cleared_by_reopening():
     card = SteppedCard()
     with engine_playing(card, speech(1)):
-        card.backlog_s = 0.2
+        card.backlogged = True
         wait_until(lambda: card.step() or card.connections == 2, "the stream to reopen")
-    assert card.backlog_s == 0
+    assert not card.backlogged
+
+
+def test_a_microphone_that_is_always_late_gets_a_longer_buffer_instead_of_endless_reopening(monkeypatch):
+    class SlowCard(SteppedCard):
+        backlogged = property(lambda _: True, lambda *_: None)
+
+    monkeypatch.setattr(stream, "OWN_LATENCY_S", 30)
+    card, roomier = SlowCard(), SteppedCard()
+    card.with_more_slack = {"input": roomier}.get
+    with engine_playing(card, speech(1)):
+        wait_until(lambda: card.step() or roomier.connections, "a longer buffer")
+    assert (card.connections, roomier.connections) == (2, 1)
 
 
 def test_a_device_that_keeps_breaking_up_gets_a_longer_buffer():
     card, roomier = SteppedCard(), SteppedCard()
-    card.with_more_slack = lambda: roomier
+    card.with_more_slack = {"output": roomier}.get
     with engine_playing(card, speech(1)):
         start = time.monotonic()
         wait_until(lambda: card.step(glitch=True) or roomier.connections, "a longer buffer")
