@@ -13,7 +13,7 @@ from aec.live.ring import Ring, Samples
 
 MARGIN_S = BLOCK_S + 0.002  # a read may come just before the block that it needs next is written
 MARGIN_STEP_S = 0.01  # the margin grows each time the bridge runs dry,
-MARGIN_DECAY = 0.0005  # and shrinks by this much a second
+MARGIN_DECAY = 0.0001  # and shrinks by this much a second, so that a regular hiccup seldom makes a gap
 MAX_MARGIN_S = 0.06
 CONTENT_S = 0.004  # slack beyond the margin that is left alone, so that devices on one clock are not resampled
 EXCESS_S = 0.025  # slack beyond the margin that is cut out rather than played off

@@ -10,12 +10,13 @@ from tests.signals import noise, ratio_db
 RATE, BLOCK = 8_000, 80
 
 
-def cross(seconds, *, ppm=0, jitter_s=0.001, stall=(0, 0), stalled_side="writer", sound=None):
+def cross(seconds, *, ppm=0, jitter_s=0.001, stalls=(), stalled_side="writer", sound=None):
     """Run both sides on their own simulated clocks. Returns the bridge, its delays, and what was read."""
     ticks = np.arange(round(seconds * 100)) / 100
     rng = np.random.default_rng(0)
     times = {"writer": ticks / (1 + ppm / 1e6), "reader": ticks - 0.006}
-    times[stalled_side][(times[stalled_side] > stall[0]) & (times[stalled_side] < stall[1])] = stall[1]
+    for start, end in stalls:
+        times[stalled_side][(times[stalled_side] > start) & (times[stalled_side] < end)] = end
     events = np.concatenate(list(times.values())) + rng.uniform(0, jitter_s, 2 * len(ticks))
     order = np.argsort(events)[: np.sum(events < min(side[-1] for side in times.values()))]
     blocks = None if sound is None else iter(sound.reshape(-1, BLOCK, 1))
@@ -57,10 +58,16 @@ def test_following_a_clock_leaves_a_tone_free_of_clicks():
 @pytest.mark.parametrize("side", ["writer", "reader"])
 @pytest.mark.parametrize("stall_s", [0.2, 5])
 def test_a_stall_is_counted_and_leaves_no_backlog(side, stall_s):
-    bridge, delays, _ = cross(5 + stall_s, stall=(2, 2 + stall_s), stalled_side=side)
+    bridge, delays, _ = cross(5 + stall_s, stalls=[(2, 2 + stall_s)], stalled_side=side)
     assert bridge.xruns >= (side == "writer" or stall_s > 1)
     assert delays.max() <= 0.5
     assert delays[-100:].max() < 0.06
+
+
+def test_a_regular_hiccup_is_mostly_ridden_out():
+    bridge, delays, _ = cross(300, stalls=[(start, start + 0.025) for start in range(10, 300, 15)])
+    assert bridge.xruns <= 5
+    assert np.median(delays) < 0.04
 
 
 @pytest.mark.parametrize(
