@@ -6,9 +6,8 @@ from typing import Any
 
 import click
 
-from aec.cli.streaming import run_stream, stream_options
+from aec.cli.streaming import run_stream, stream_options, take_settings
 from aec.errors import InputError
-from aec.settings import Settings
 
 
 @click.command(short_help="Give any call app an echo-free microphone.")
@@ -39,7 +38,7 @@ def call(
     from aec.live.recording import plan_recording
     from aec.live.virtual import VirtualDevices
 
-    settings = Settings(**{name: choices.pop(name) for name in ("algorithm", "domain", "tail_ms", "suppress")})
+    settings = take_settings(choices)
     route: Route
     if speaker_cable is not None and microphone_cable is not None:
         route = NamedCables(speaker_cable, microphone_cable, **choices)

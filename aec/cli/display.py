@@ -15,6 +15,7 @@ from aec.live import Status
 
 METER_RANGE_DB = 80
 METER_COLUMNS = 40
+LABEL_COLUMNS = 12  # a meter's name and figure
 LINE_EVERY_S = 5
 WARN_EVERY_S = 60
 
@@ -49,10 +50,10 @@ def drivers_silenced() -> Iterator[None]:
 
 
 def _panel(status: Status) -> Group:
-    lines = []
+    lines, columns = [], min(METER_COLUMNS, stderr_console().width - LABEL_COLUMNS)
     for name, level_db in _levels(status).items():
-        lit = round(METER_COLUMNS * min(1, max(0, 1 + level_db / METER_RANGE_DB)))
-        bar = ("█" * lit, "cyan"), ("·" * (METER_COLUMNS - lit), "dim")
+        lit = round(columns * min(1, max(0, 1 + level_db / METER_RANGE_DB)))
+        bar = ("█" * lit, "cyan"), ("·" * (columns - lit), "dim")
         lines.append(Text.assemble(f"{name} ", *bar, f" {level_db:4.0f} dB"))
     lines += [Text("   ".join(figures)) for figures in _figures(status)]
     return Group(*lines, Text(status.trouble or "", style="bold yellow"))

@@ -7,8 +7,7 @@ import click
 
 from aec.cli import options
 from aec.cli.device_options import choose_device, simulate_option
-from aec.cli.streaming import run_stream, stream_options
-from aec.settings import Settings
+from aec.cli.streaming import run_stream, stream_options, take_settings
 
 
 @click.command(short_help="Play a file and cancel its echo from the microphone.")
@@ -44,7 +43,7 @@ def live(
     from aec.live.monitor import find_monitor, monitoring_engine
     from aec.live.recording import plan_recording
 
-    settings = Settings(**{name: choices.pop(name) for name in ("algorithm", "domain", "tail_ms", "suppress")})
+    settings = take_settings(choices)
     file = open_audio(far, channel=far_channel)
     device = choose_device(**choices)
     player = FilePlayer(file, device)

@@ -13,7 +13,7 @@ from aec.live.ring import Ring, Samples
 
 MARGIN_S = BLOCK_S + 0.002  # a read may come just before the block that it needs next is written
 MARGIN_STEP_S = 0.01  # the margin grows each time the bridge runs dry,
-MARGIN_DECAY = 0.0001  # and shrinks by this much a second, so that a regular hiccup seldom makes a gap
+MARGIN_MEMORY_S = 120.0  # and shrinks this slowly, so that a regular hiccup seldom makes a gap
 MAX_MARGIN_S = 0.06
 CONTENT_S = 0.004  # slack beyond the margin that is left alone, so that devices on one clock are not resampled
 EXCESS_S = 0.025  # slack beyond the margin that is cut out rather than played off
@@ -97,7 +97,7 @@ class Bridge:
     def _steer(self) -> None:
         self._slacks_s.append(min(self._least_slack_s, self.delay_s))
         self._least_slack_s, self._window_frames = math.inf, 0
-        self._margin_s = max(MARGIN_S, self._margin_s - MARGIN_DECAY * WINDOW_S)
+        self._margin_s -= (self._margin_s - MARGIN_S) * WINDOW_S / MARGIN_MEMORY_S
         excess_s = min(self._slacks_s) - self._margin_s
         if excess_s > EXCESS_S:
             self._cut(keep=self._ring.fill - round((excess_s - CONTENT_S / 2) * self._rate))

@@ -2,10 +2,10 @@
 
 import logging
 import math
-from collections.abc import Callable
 
 import numpy as np
 
+from aec.canceller import EchoCanceller
 from aec.live.ring import Samples
 
 SHIFT_HZ = 6.0  # too little to hear in speech
@@ -21,7 +21,7 @@ HOWL_STEPS = 10  # speech does not stay at the limit for this long
 CUT_DB = 15.0
 
 
-class FrequencyShifter:
+class _FrequencyShifter:
     """Moves every frequency up a little.
 
     The reference then no longer resembles the voice that it came from, which the filter would
@@ -48,11 +48,13 @@ class FrequencyShifter:
 class HowlGuard:
     """The monitor's gain: no more than the room allows, and less for good whenever it starts to howl all the same.
 
-    `room_gain` tells how loudly the microphone is known to hear the monitor.
+    `canceller` has the monitor in its reference, and so knows how loudly the microphone hears it.
     """
 
-    def __init__(self, rate: int, room_gain: Callable[[], float] = lambda: 0.0) -> None:
-        self._room_gain = room_gain
+    def __init__(self, canceller: EchoCanceller) -> None:
+        rate = canceller.settings.sample_rate
+        self._canceller = canceller
+        self._shifter = _FrequencyShifter(rate)
         self._gain_db, self._ceiling_db = START_DB, 0.0
         self._applied = self._wanted = 0.0
         self._step_frames = STEP_S * rate
@@ -67,7 +69,7 @@ class HowlGuard:
             self._energy, self._frames = 0.0, 0
         ramp = np.linspace(self._applied, self._wanted, len(frames), dtype=np.float32)
         self._applied = self._wanted
-        return frames * ramp[:, None]
+        return self._shifter.process(frames * ramp[:, None])
 
     def _step(self, level_db: float) -> None:
         loud = level_db + self._gain_db > LIMIT_DB or level_db > OVERLOAD_DB
@@ -79,3 +81,8 @@ class HowlGuard:
         allowed_db = -20 * math.log10(max(1.0, self._room_gain() / MAX_LOOP_GAIN))
         self._gain_db = min(self._gain_db + RISE_DB, self._ceiling_db, allowed_db)
         self._wanted = 10 ** (min(self._gain_db, LIMIT_DB - level_db) / 20)
+
+    def _room_gain(self) -> float:
+        """For a signal that all the loudspeakers play alike."""
+        path = self._canceller.echo_path()
+        return float(np.linalg.norm(path.reshape(len(path), -1).sum(axis=1)))

@@ -4,17 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from aec.canceller import EchoCanceller
 from aec.live.bridge import Bridge
 from aec.live.device import Device
 from aec.live.engine import Engine
-from aec.live.feedback import FrequencyShifter, HowlGuard
+from aec.live.feedback import HowlGuard
 from aec.live.names import choose
 from aec.live.portaudio import SERVER_ALIASES, SoundCard, list_devices
-from aec.live.ring import Samples
+from aec.live.ring import Ring, Samples
 from aec.live.stream import Source, Stream
 from aec.settings import Settings
 
 MME_NAME_LENGTH = 31  # Windows lists a device once for each host API, and this one cuts its name short
+MAX_REFERENCE_WAIT_S = 0.025  # any longer, and the reference could come after its echo
 
 
 def find_monitor(name: str, device: Device) -> Device:
@@ -35,21 +37,15 @@ def monitoring_engine(
     bridge = Bridge(device.rate, 1)
     if monitor is device:
         engine = Engine(device, _Mix(far, bridge, device.rate), settings, duration_s=duration_s)
-        guard = HowlGuard(device.rate, lambda: _room_gain(engine.canceller.echo_path()))
-        shifter = FrequencyShifter(device.rate)
-        engine.outlets.append(lambda block: bridge.push(shifter.process(guard.process(block.out))))
+        make_safe = HowlGuard(engine.canceller).process
     else:
         engine = Engine(device, far, settings, duration_s=duration_s)
-        guard = HowlGuard(device.rate)
-        engine.outlets.append(lambda block: bridge.push(guard.process(block.out)))
-        engine.attach(Stream(monitor, inputs=0, source=bridge))
+        loop = _Loop(bridge, device.rate)
+        make_safe = loop.process
+        engine.attach(Stream(monitor, inputs=0, source=loop))
+    engine.outlets.append(lambda block: bridge.push(make_safe(block.out)))
     engine.attach(bridge)
     return engine
-
-
-def _room_gain(echo_path: Samples) -> float:
-    """For a signal that all the loudspeakers play alike."""
-    return float(np.linalg.norm(echo_path.reshape(len(echo_path), -1).sum(axis=1)))
 
 
 class _Mix:
@@ -64,3 +60,28 @@ class _Mix:
         self._monitor.read_into(scratch)
         out += scratch
         return count
+
+
+class _Loop:
+    """A second canceller, for a monitor on a device of its own: the stream's knows nothing of that echo."""
+
+    channels = 1
+
+    def __init__(self, monitor: Source, rate: int) -> None:
+        self._monitor = monitor
+        self._played = Ring(rate, 1)
+        self._most_waiting = round(MAX_REFERENCE_WAIT_S * rate)
+        self._canceller = EchoCanceller(rate, suppress=False)  # a suppressor would take the voice for its own echo
+        self._guard = HowlGuard(self._canceller)
+
+    def read_into(self, out: Samples) -> int:
+        count = self._monitor.read_into(out)
+        self._played.write(out)
+        return count
+
+    def process(self, frames: Samples) -> Samples:
+        played = np.empty_like(frames)
+        self._played.read_into(played)
+        if self._played.fill > self._most_waiting:
+            self._played.read()
+        return self._guard.process(self._canceller.process(mic=frames, far=played))

@@ -6,7 +6,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -31,10 +31,12 @@ BACKLOG_BLOCKS = 30  # late blocks in a row; a few are only a hiccup being caugh
 _one_at_a_time = threading.Lock()
 
 
+@cache
 def sounddevice() -> Any:
     """The module, imported late because it cannot be imported without PortAudio."""
     try:
-        return within(SCAN_LIMIT_S, lambda: __import__("sounddevice"))
+        with _stderr_restored():
+            return within(SCAN_LIMIT_S, lambda: __import__("sounddevice"))
     except TimeoutError:
         raise RunError("the sound system does not answer") from None
     except OSError:
@@ -182,6 +184,7 @@ class _Connection:
         return True
 
     def close(self) -> None:
+        self._exchange = lambda heard, to_play, glitch: to_play.fill(0)  # a stream that will not close may wake again
         with contextlib.suppress(TimeoutError):
             _or_abandon(CLOSE_LIMIT_S, self._stream.close)
 
@@ -206,6 +209,17 @@ def _or_abandon(limit_s: float, job: Callable[[], Result], environment: Mapping[
     except TimeoutError:
         atexit.unregister(sounddevice()._exit_handler)
         raise
+
+
+@contextlib.contextmanager
+def _stderr_restored() -> Iterator[None]:
+    """sounddevice points descriptor 2 at nothing while it scans, and a scan that hangs would leave it so."""
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):  # a windowed program has none
+            saved = os.dup(2)
+            stack.callback(os.close, saved)
+            stack.callback(os.dup2, saved, 2)
+        yield
 
 
 @contextlib.contextmanager

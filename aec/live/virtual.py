@@ -30,13 +30,13 @@ class VirtualDevices:
     def __init__(
         self, *, input_device: str | None, output_device: str | None, rate: int | None, buffer_ms: float
     ) -> None:
+        plugin = next((device for device in list_devices() if device.name == "pulse"), None)
         _clear_leftovers()
         self.microphone = _choose_real("source", input_device)
         self.speaker = _choose_real("sink", output_device)
         self.keeper = self
         self._owner = _identity(os.getpid())
         self._guard: Future[None]
-        plugin = next((device for device in list_devices() if device.name == "pulse"), None)
         if not plugin:
             raise RunError("PortAudio cannot reach the sound server without ALSA's plugin: install libasound2-plugins")
         both = SoundCard(input=plugin, output=plugin, rate=rate or RATE, buffer_ms=buffer_ms)
@@ -136,7 +136,7 @@ def _clear_leftovers() -> None:
 
 
 def _modules() -> list[tuple[str, str]]:
-    """The number and owner of each module that any run of this program has loaded, the last loaded first."""
+    """The number and owner of each module that any run of this program has loaded, with sources before their sinks."""
     found = re.findall(r"^(\d+)\tmodule-(\S+)\t.*aec\.owner=(\d+-\d+)", pulse.pactl("list", "short", "modules"), re.M)
     return [(number, owner) for number, _, owner in sorted(found, key=lambda module: module[1] != "remap-source")]
 

@@ -127,7 +127,7 @@ class JackServer(Processes):
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         driver = ["-d", "dummy", "-r", rate, "-p", round(self.period_s * rate)]
         self.server = self.start("jackd", "-n", name, "-r", "-S", "-t", 2000, *driver, **quiet)
-        assert self.start("jack_wait", "--wait", "--timeout", 20, **quiet).wait() == 0
+        wait_until(lambda: self.start("jack_lsp", **quiet).wait() == 0, "JACK")
 
     def add_room(self, name="room", *, response=None, near=(), noise_db=-80):
         """A device whose input hears its output through `response`."""
@@ -203,10 +203,10 @@ class PulseServer(Processes):
         return self.start("pacat", "-d", sink, *self._layout(channels), "--latency-msec=200", path)
 
     @contextlib.contextmanager
-    def listen(self, source):
-        heard = Heard()
-        recorder = self.start("parec", "-d", source, *self._layout(1), "--latency-msec=10", stdout=subprocess.PIPE)
-        thread = threading.Thread(target=heard.collect, args=(recorder.stdout, self.rate))
+    def listen(self, source, channels=1):
+        heard, layout = Heard(), self._layout(channels)
+        recorder = self.start("parec", "-d", source, *layout, "--latency-msec=10", stdout=subprocess.PIPE)
+        thread = threading.Thread(target=heard.collect, args=(recorder.stdout, self.rate * channels))
         thread.start()
         try:
             wait_until(lambda: heard.data, f"sound from {source}")

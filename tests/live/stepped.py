@@ -17,6 +17,7 @@ class SteppedCard:
 
     name, rate, max_inputs, max_outputs = "stepped", RATE, 2, 2
     active, latency_s, backlogged = True, 0.02, False
+    neighbour = None  # another loudspeaker in the same place
 
     def __init__(self, response=None, near=None, noise_db=-80):
         self._room = Room(small_room(RATE) if response is None else response, near, noise_db)
@@ -40,7 +41,8 @@ class SteppedCard:
 
     def step(self, *, glitch=False):
         oldest = self._buffers.pop(0)
-        heard = self._room.hear(oldest.sum(axis=1)).astype(np.float32)
+        played = oldest.sum(axis=1) + (self.neighbour.step() if self.neighbour else 0)
+        heard = self._room.hear(played).astype(np.float32)
         self._exchange(np.repeat(heard[:, None], self._inputs, axis=1), oldest, glitch)
         self._buffers.append(oldest)
         self._frames += BLOCK
@@ -54,6 +56,20 @@ class SteppedCard:
     def settle(self, engine):
         while round(engine.status.seconds * RATE) + engine.stream.dropped < self._frames and not engine.wait(0):
             time.sleep(1e-4)
+
+
+class SteppedSpeaker(SteppedCard):
+    """An output that plays a block whenever the card whose `neighbour` it is does."""
+
+    def __init__(self):
+        super().__init__()
+        self.played = []
+
+    def step(self):
+        block = np.zeros((BLOCK, 1), np.float32)
+        self._exchange(block[:, :0], block, False)
+        self.played.append(block[:, 0])
+        return self.played[-1]
 
 
 def playing(sound):

@@ -131,5 +131,5 @@ def test_the_examples_in_the_docs_run(no_server):
     printed = subprocess.check_output(
         [sys.executable, "-c", "\n".join(examples)], env=no_server.env, cwd=ROOT, text=True
     )
-    assert "interrupted" in printed
+    assert 3 < float(re.search(r"interrupted after (\S+) s", printed)[1]) < 5  # by the user, not by the echo
     assert "blocks" in printed

@@ -15,19 +15,20 @@ from aec.live.recording import plan_recording, record
 from aec.live.simulated import small_room
 from aec.settings import Settings
 from tests.live.servers import wait_until
-from tests.live.stepped import RATE, SteppedCard, engine_playing, keep_blocks, playing
+from tests.live.stepped import RATE, SteppedCard, SteppedSpeaker, engine_playing, keep_blocks, playing
 from tests.signals import echo, noise, ratio_db, speech
 
 
-def test_the_stream_gives_what_the_canceller_gives_offline():
+@pytest.mark.parametrize("domain", ["frequency", "time"])
+def test_the_stream_gives_what_the_canceller_gives_offline(domain):
     card, far = SteppedCard(near=speech(3, seed=1)), speech(3)
-    engine = engine_playing(card, far)
+    engine = engine_playing(card, far, domain=domain)
     signals = keep_blocks(engine)
     with event.install_recorder("numba:compile") as compiles, engine:
         card.run(engine, 3)
     kept = signals()
     np.testing.assert_array_equal(kept.far, far)
-    np.testing.assert_array_equal(kept.out, aec.cancel(mic=kept.mic, far=far, sample_rate=RATE))
+    np.testing.assert_array_equal(kept.out, aec.cancel(mic=kept.mic, far=far, sample_rate=RATE, domain=domain))
     assert not compiles.buffer
 
 
@@ -149,6 +150,21 @@ def test_a_monitor_on_the_same_loudspeaker_is_heard_and_does_not_howl(loop_gain,
     assert np.abs(mic).max() < 0.99
     assert max(ratio_db(*seconds) for seconds in zip(out.reshape(10, -1), near.reshape(10, -1), strict=True)) < 6
     assert ratio_db((played - far)[5 * RATE :], near[5 * RATE :]) > -6 - 20 * np.log10(loop_gain)
+
+
+@pytest.mark.parametrize("loop_gain", [1.5, 4])
+def test_a_monitor_on_another_loudspeaker_in_the_room_is_heard_and_does_not_howl(loop_gain):
+    near, response = speech(8, seed=1, level_db=-30), small_room(RATE)
+    card = SteppedCard(response * loop_gain / np.linalg.norm(response), near)
+    card.neighbour = monitor = SteppedSpeaker()
+    engine = monitoring_engine(card, monitor, playing(np.zeros(1, np.float32)), Settings())
+    signals = keep_blocks(engine)
+    with engine:
+        card.run(engine, 8)
+    played = np.concatenate(monitor.played)
+    assert np.abs(signals().mic).max() < 0.99
+    assert max(ratio_db(*seconds) for seconds in zip(played.reshape(8, -1), near.reshape(8, -1), strict=True)) < 6
+    assert ratio_db(played[4 * RATE :], near[4 * RATE :]) > -6 - 20 * np.log10(loop_gain)
 
 
 @pytest.mark.parametrize(

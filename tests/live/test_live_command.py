@@ -1,5 +1,6 @@
 """`aec live` and `aec devices` with no sound server."""
 
+import dataclasses
 import json
 import os
 import resource
@@ -14,6 +15,8 @@ import soundfile
 from click.testing import CliRunner
 
 from aec.cli import main
+from aec.cli.display import status_display
+from aec.live.status import MIC_SILENT, Status
 from tests.live.servers import ROOT, wait_until
 from tests.signals import speech
 
@@ -127,11 +130,28 @@ def test_a_terminal_shows_meters(no_server, far):
         assert word in shown.decode()
 
 
-@pytest.mark.parametrize("command", [["devices"], ["live", "--far", "recordings/far.wav"]])
-def test_without_portaudio_the_package_is_named(no_server, command):
+def test_off_a_terminal_trouble_is_told_once_a_minute_among_plain_lines(capsys):
+    figures = dict.fromkeys((field.name for field in dataclasses.fields(Status)), 0)
+    with status_display("Hello") as show:
+        for seconds in range(100):
+            show(Status(**figures | {"seconds": seconds, "trouble": MIC_SILENT}))
+    printed = capsys.readouterr().err
+    assert (printed.count(MIC_SILENT), printed.count("xruns 0"), "\x1b" in printed) == (2, 19, False)
+
+
+def without_portaudio(processes, *arguments):
     hidden = "import ctypes.util; ctypes.util.find_library = lambda name: None; from aec.cli import main; main()"
-    done = subprocess.run(
-        [sys.executable, "-c", hidden, *command], env=no_server.env, cwd=ROOT, capture_output=True, text=True
-    )
+    command = [sys.executable, "-c", hidden, *arguments]
+    return subprocess.run(command, env=processes.env, cwd=ROOT, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("command", [["devices"], ["live", "--far", "recordings/far.wav"], ["call"]])
+def test_without_portaudio_the_package_is_named(no_server, command):
+    done = without_portaudio(no_server, *command)
     assert done.returncode == 1
     assert "install libportaudio2" in done.stderr
+
+
+def test_the_simulated_room_needs_no_portaudio(no_server, far):
+    done = without_portaudio(no_server, *simulate(far, "--duration", 0.3, "--monitor", "simulated"))
+    assert (done.returncode, done.stderr.splitlines()[-1].endswith("Ctrl-C stops.")) == (0, True), done.stderr

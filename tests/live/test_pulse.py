@@ -2,6 +2,8 @@
 
 import json
 import signal
+import subprocess
+import sys
 import time
 
 import numpy as np
@@ -13,6 +15,18 @@ from tests.signals import ratio_db, speech
 
 RATE = 48_000
 DIRECT = "--input-device", "speakers.monitor"  # an echo that, like a real room's, does not move when the server stalls
+OPEN_TOGETHER = """
+import sys, time
+from concurrent.futures import ThreadPoolExecutor
+from aec.live import SoundCard
+pulse = SoundCard.find("pulse", "pulse").output
+def connect(sink):
+    card = SoundCard(output=pulse, rate=48000, environment={"PULSE_SINK": sink})
+    return card.connect(lambda heard, to_play, glitch: to_play.fill(0), inputs=0, outputs=1)
+streams = list(ThreadPoolExecutor(4).map(connect, sys.argv[1:]))
+print("open", flush=True)
+time.sleep(60)
+"""
 
 
 def change_db(server, sink, sound, source="mic"):
@@ -24,13 +38,23 @@ def change_db(server, sink, sound, source="mic"):
 
 
 def removes_30_db(server):
-    """A busy machine's xruns move the echo, so an attempt that meets one is given another."""
-    return any(change_db(server, "aec_speaker", speech(3, RATE, seed)) < -30 for seed in range(1, 6))
+    """In two utterances running. A busy machine starves this room too, and then its echo jumps."""
+    changes_db = []
+    for seed in range(1, 7):
+        changes_db.append(change_db(server, "aec_speaker", speech(2, RATE, seed)))
+        if len(changes_db) > 1 and max(changes_db[-2:]) < -30:
+            return True
+    pytest.fail(f"the echo changed by {changes_db} dB")
 
 
 def streams(server, kind):
     """The numbers of the devices that a kind of stream is on."""
     return {line.split("\t")[1] for line in server.pactl("list", "short", kind).splitlines()}
+
+
+def own_streams(server):
+    """Those that still carry the tags by which the call keeps them in place."""
+    return sum(server.pactl("list", kind).count("aec.owner") for kind in ("sink-inputs", "source-outputs"))
 
 
 def test_a_call_loses_the_echo_and_keeps_the_talker_even_as_the_default_devices(pulse_room):
@@ -41,7 +65,13 @@ def test_a_call_loses_the_echo_and_keeps_the_talker_even_as_the_default_devices(
     assert "select aec_speaker as the speaker and aec_microphone as the microphone" in call.messages
     server.play("aec_speaker", speech(3, RATE)).wait()
     assert removes_30_db(server)
-    assert abs(change_db(server, "air", speech(2, RATE, seed=9))) < 2
+    talker = speech(2, RATE, seed=9)
+    assert abs(change_db(server, "air", talker)) < 2
+    with server.listen("aec_microphone") as clean:
+        far = server.play("aec_speaker", speech(2.5, RATE))
+        server.play("air", talker).wait()
+        far.wait()
+    assert abs(ratio_db(clean.sound, talker)) < 3
 
     homes = streams(server, "sink-inputs"), streams(server, "source-outputs")
     server.pactl("set-default-sink", "aec_speaker")
@@ -54,10 +84,12 @@ def test_a_call_loses_the_echo_and_keeps_the_talker_even_as_the_default_devices(
 
 def test_the_far_end_reaches_the_speakers_in_stereo(pulse_room, tmp_path):
     call = pulse_room.aec("call", "--record", tmp_path).running()
-    pulse_room.play("aec_speaker", np.outer(speech(1, RATE), [1, -0.5])).wait()
+    with pulse_room.listen("speakers.monitor", channels=2) as speakers:
+        pulse_room.play("aec_speaker", np.outer(speech(1, RATE), [1, -0.5])).wait()
     call.stop(signal.SIGTERM)
-    left, right = soundfile.read(tmp_path / "far.wav")[0].T
-    assert ratio_db(left, right + 0.5 * left) > 60
+    for sound in speakers.sound, soundfile.read(tmp_path / "far.wav")[0].ravel():
+        right, left = sound[1::2], sound[:-1:2]
+        assert ratio_db(left, right + 0.5 * left) > 60
     assert "aec_speaker" not in pulse_room.names("sinks")
 
 
@@ -92,10 +124,20 @@ def test_after_a_stall_the_delay_is_short_again_and_the_echo_cancelled(pulse_roo
         time.sleep(2)
         with server.listen("speakers.monitor") as mic, server.listen("aec_microphone") as clean:
             time.sleep(1)
-        assert ratio_db(mic.sound, clean.sound) > 15
+        assert ratio_db(mic.sound, clean.sound) > 25
+    assert own_streams(server) == 4
     result = json.loads(call.stop())
     assert result["xruns"] >= 3
     assert result["delay_ms"] < 250
+
+
+def test_streams_that_reopen_together_each_find_their_own_device(pulse_room):
+    sinks = ["speakers", "air", "speakers", "air"]
+    opener = pulse_room.start(sys.executable, "-c", OPEN_TOGETHER, *sinks, stdout=subprocess.PIPE)
+    assert opener.stdout.readline() == b"open\n"
+    numbers = {name: str(number) for number, name in enumerate(pulse_room.names("sinks"))}
+    placed = [line.split("\t")[1] for line in pulse_room.pactl("list", "short", "sink-inputs").splitlines()]
+    assert sorted(placed) == sorted(numbers[sink] for sink in sinks)
 
 
 @pytest.mark.parametrize("fault", ["server", "device"])
@@ -109,6 +151,14 @@ def test_a_lost_server_or_device_ends_the_call_with_a_message(pulse_room, fault)
     call.finish(status=1, limit_s=10)
     assert "went away" in call.messages
     assert fault == "server" or "aec_speaker" not in pulse_room.names("sinks")
+
+
+def test_a_server_that_is_frozen_from_the_start_is_named(pulse_room):
+    impatient = "from aec.live import portaudio; portaudio.SCAN_LIMIT_S = 1; from aec.cli import main; main()"
+    with frozen(pulse_room.server):
+        call = pulse_room.start(sys.executable, "-c", impatient, "call", stderr=subprocess.PIPE, text=True)
+        assert call.communicate(timeout=60)[1] == "Error: the sound system does not answer.\n"
+    assert call.returncode == 1
 
 
 def test_without_a_server_the_call_says_so(no_server):
