@@ -34,11 +34,12 @@ def status_display(greeting: str) -> Iterator[Callable[[Status], None]]:
 @contextlib.contextmanager
 def drivers_silenced() -> Iterator[None]:
     """ALSA and PortAudio write every xrun and failed call to descriptor 2, through the display and the messages."""
+    encoding = sys.stderr.encoding
     if sys.platform != "linux" or sys.stderr is not sys.__stderr__:
         yield
         return
     with (
-        os.fdopen(os.dup(2), "w", buffering=1, encoding=sys.stderr.encoding, errors="backslashreplace") as ours,
+        os.fdopen(os.dup(2), "w", buffering=1, encoding=encoding, errors="backslashreplace") as ours,
         Path(os.devnull).open("wb") as nowhere,
         contextlib.redirect_stderr(ours),
     ):

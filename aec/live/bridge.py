@@ -12,9 +12,10 @@ from aec.live.resampler import Resampler
 from aec.live.ring import Ring, Samples
 
 MARGIN_S = BLOCK_S + 0.002  # a read may come just before the block that it needs next is written
-MARGIN_STEP_S = 0.01  # the margin grows each time the bridge runs dry,
+MARGIN_STEP_S = 0.01  # the margin grows when a hiccup runs the bridge dry,
 MARGIN_MEMORY_S = 120.0  # and shrinks this slowly, so that a regular hiccup seldom makes a gap
 MAX_MARGIN_S = 0.06
+INCIDENT_S = 2.0  # one upset makes several gaps in a row
 CONTENT_S = 0.004  # slack beyond the margin that is left alone, so that devices on one clock are not resampled
 EXCESS_S = 0.025  # slack beyond the margin that is cut out rather than played off
 CAPACITY_S = 0.5
@@ -42,7 +43,7 @@ class Bridge:
         self._margin_s = MARGIN_S
         self._dry = True
         self._underruns = self._cuts = 0
-        self._written_at = self._read_at = -math.inf
+        self._written_at = self._read_at = self._grown_at = -math.inf
         self._least_slack_s = math.inf
         self._slacks_s: deque[float] = deque(maxlen=WINDOWS)
         self._window_frames = 0
@@ -64,9 +65,9 @@ class Bridge:
             frames = frames[-round(2 * MARGIN_S * self._rate) :]
             self._cut(keep=0)
         resampled = self._resampler.process(frames, self._speed)
-        self._written_at = self._clock()
+        previous, self._written_at = self._written_at, self._clock()
         if self._dry and len(resampled):
-            self._restart(resampled)
+            self._restart(resampled, pause_s=self._written_at - previous)
         else:
             self._ring.write(resampled)
         self._window_frames += len(frames)
@@ -86,12 +87,15 @@ class Bridge:
     def _settled(self) -> bool:
         return self._ring.written > SETTLING_S * self._rate
 
-    def _restart(self, frames: Samples) -> None:
+    def _restart(self, frames: Samples, *, pause_s: float) -> None:
         """Lead with enough silence for the next read to find the usual slack."""
         next_read_s = max(0.0, self._read_at + BLOCK_S - self._written_at)
         silence = round((MARGIN_S + 0.75 * CONTENT_S - next_read_s) * self._rate)
         self._ring.write(np.pad(frames, ((max(0, silence), 0), (0, 0))))
-        self._margin_s = min(MAX_MARGIN_S, self._margin_s + MARGIN_STEP_S * bool(self._underruns))
+        # No margin would have covered a longer pause, so it is no reason for more delay.
+        if self._underruns and pause_s < MAX_MARGIN_S and self._written_at - self._grown_at > INCIDENT_S:
+            self._margin_s = min(MAX_MARGIN_S, self._margin_s + MARGIN_STEP_S)
+            self._grown_at = self._written_at
         self._least_slack_s, self._dry = math.inf, False
 
     def _steer(self) -> None:

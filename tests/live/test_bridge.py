@@ -70,6 +70,11 @@ def test_a_regular_hiccup_is_mostly_ridden_out():
     assert np.median(delays) < 0.04
 
 
+def test_one_upset_with_many_gaps_leaves_little_lasting_delay():
+    _, delays, _ = cross(20, stalls=[(2, 2.1), (2.2, 2.25), (2.3, 2.38), (2.5, 2.6), (2.7, 2.8)])
+    assert delays[-100:].max() < 0.03
+
+
 @pytest.mark.parametrize(
     ("rate_in", "rate_out"), [(48_000, 16_000), (44_100, 24_000), (16_000, 48_000), (192_000, 8_000)]
 )
