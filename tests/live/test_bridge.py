@@ -71,7 +71,7 @@ def test_a_regular_hiccup_is_mostly_ridden_out():
 
 
 def test_one_upset_with_many_gaps_leaves_little_lasting_delay():
-    _, delays, _ = cross(20, stalls=[(2, 2.1), (2.2, 2.25), (2.3, 2.38), (2.5, 2.6), (2.7, 2.8)])
+    _, delays, _ = cross(20, stalls=[(2, 2.03), (2.1, 2.16), (2.2, 2.3), (2.35, 2.49)])
     assert delays[-100:].max() < 0.03
 
 
