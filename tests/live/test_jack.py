@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from tests.live.servers import frozen, wait_until
+from tests.live.servers import ROOT, frozen, wait_until
 from tests.signals import ratio_db, speech
 
 ROOM = "--input-device", "room", "--output-device", "room"
@@ -80,12 +80,15 @@ def test_a_lost_server_is_noticed_and_ends_the_run_with_valid_files(jack_room, f
 
 def test_devices_are_listed_and_a_wrong_choice_names_the_candidates(jack_room):
     server = jack_room(16_000)
+    far = "--far", ROOT / "recordings/far.wav"
+    refused = {
+        "'room' (JACK": server.aec("live", *far, *ROOM, "--monitor", "nowhere"),
+        "own rate is 16000": server.aec("live", *far, *ROOM, "--rate", 44_100),
+    }
     listed = json.loads(server.aec("devices", "--json").finish())["devices"]
-    assert [(each["inputs"], each["outputs"], each["rate"]) for each in listed if each["name"] == "room"] == [
-        (1, 1, 16_000)
-    ]
-    for options, complaint in (("--monitor", "nowhere"), "'room' (JACK"), (("--rate", 44_100), "own rate is 16000"):
-        command = live(server, 1, *options)
+    (room,) = (each for each in listed if each["name"] == "room")
+    assert (room["inputs"], room["outputs"], room["rate"]) == (1, 1, 16_000)
+    for complaint, command in refused.items():
         command.finish(status=2)
         assert complaint in command.messages
 
@@ -100,22 +103,12 @@ def test_a_monitor_on_another_device_plays_the_cleaned_microphone(jack_room):
 
 
 def test_a_call_runs_between_named_cables(jack_room):
-    far, near = speech(7), np.pad(speech(2, seed=1), (15 * 8000, 0))
+    far, near = speech(4), np.pad(speech(1.5, seed=1), (72_000, 0))
     server = jack_room(16_000, near=near)
     server.add_room("cable A", response=np.zeros(1), near=far)
     app = server.add_room("cable B")
-    server.aec(
-        "call",
-        *ROOM,
-        "--speaker-cable",
-        "cable A",
-        "--microphone-cable",
-        "cable B",
-        "--duration",
-        10,
-        "--record",
-        server.folder,
-    ).finish()
+    cables = "--speaker-cable", "cable A", "--microphone-cable", "cable B"
+    server.aec("call", *ROOM, *cables, "--duration", 6.5, "--record", server.folder).finish()
     sent, (mic,) = server.played_on(app), recorded(server, "mic")
-    assert ratio_db(mic[80_000:108_000], sent[80_000:108_000]) > 25
-    assert abs(ratio_db(near, sent[116_000:])) < 2
+    assert ratio_db(mic[32_000:60_000], sent[32_000:60_000]) > 25
+    assert abs(ratio_db(near, sent[68_000:])) < 2
