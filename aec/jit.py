@@ -2,9 +2,10 @@
 
 import contextlib
 import functools
+import gc
 import hashlib
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -51,13 +52,28 @@ def specialise(function: Function, *examples: Any) -> Function:
 
     The result skips numba's type dispatch, so it must only be given arguments of just those types.
     """
-    with announcing_compilation():
-        return cast(Any, function).compile(tuple(numba.typeof(example) for example in examples))
+    return _compiled(function, tuple(numba.typeof(example) for example in examples))
+
+
+@functools.cache  # even a look-up in numba waits for its lock, which another thread may hold for long
+def _compiled(dispatcher: Any, signature: tuple[Any, ...]) -> Any:
+    with announcing_compilation(), _collector_paused():
+        return dispatcher.compile(signature)
 
 
 def announcing_compilation() -> contextlib.AbstractContextManager[None]:
     """A context in which the user is told, once, if anything has to be compiled."""
     return event.install_listener("numba:compile", _CompileNotice())
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Collecting garbage takes a tenth of the compiler's time."""
+    with contextlib.ExitStack() as undo:
+        if gc.isenabled():
+            gc.disable()
+            undo.callback(gc.enable)
+        yield
 
 
 class _CompileNotice(event.Listener):
@@ -82,4 +98,6 @@ def _announce_compiling(cached: bool) -> None:
 @functools.cache
 def _source_digest() -> str:
     sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    return hashlib.sha256(b"".join(source for source in sources if b"aec.jit" in source)).hexdigest()[:8]
+    return hashlib.sha256(
+        b"".join(source for source in sources if b"numba" in source or b"aec.jit" in source)
+    ).hexdigest()[:8]

@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from aec.errors import InputError
 from aec.jit import inlined, kernel
+from aec.lanes import aligned_zeros
 from aec.settings import require_between
 
 STEP = 0.5
 DELTA = 1e-6  # the power of a signal at -60 dBFS
 MAX_TAPS = 2**22  # over 20 s at 192 kHz
 INT16_FULL_SCALE = 32_768
-CACHE_LINE_BYTES = 64
 
 
 class Block(NamedTuple):
@@ -53,7 +53,7 @@ class AdaptiveFilter(ABC):
 
     def reset(self) -> None:
         """Forget the weights and the past input."""
-        self._past: np.ndarray = np.zeros(self.taps - 1, np.float32)
+        self._past: np.ndarray = np.zeros(self.taps, np.float32)  # a whole vector, which even an empty block reads
         self._weights = _aligned(np.zeros(self.taps), np.float64)
         self._scale = 1.0  # a factor on all weights, for a kernel that saves a pass by applying it late
         self._gains = _aligned(self._weights, np.float64)
@@ -69,7 +69,7 @@ class AdaptiveFilter(ABC):
         real = np.float32 if np.result_type(x, y, np.float32) == np.float32 else np.float64
         history = np.concatenate([_from_pcm(x)[::-1], self._past], dtype=real)
         errors = self.adapt(history, _from_pcm(y).astype(real), self.step, self.delta)
-        self._past = history[: self.taps - 1].copy()
+        self._past = history[: self.taps].copy()
         if not (np.isfinite(errors).all() and np.isfinite(self._weights).all()):
             self.reset()
             raise InputError(f"the filter diverged and was reset: step={self.step:g} is too large for these signals")
@@ -132,8 +132,6 @@ def _from_pcm(signal: np.ndarray) -> np.ndarray:
 
 
 def _aligned(values: np.ndarray, dtype: DTypeLike) -> np.ndarray:
-    """A copy that starts on a cache line, so that no vector load or store straddles two."""
-    room = np.empty(len(values) + CACHE_LINE_BYTES, dtype)
-    copy = room[-room.ctypes.data % CACHE_LINE_BYTES // room.itemsize :][: len(values)]
+    copy = aligned_zeros(values.shape, dtype)
     copy[:] = values
     return copy

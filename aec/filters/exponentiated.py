@@ -6,15 +6,18 @@ h⁺ + h⁻ = √(h² + c²): h loses no digits to a subtraction when u is large
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from aec.filters import rules
 from aec.filters.base import DELTA, STEP, AdaptiveFilter, Block, input_vector, require_positive, step_size
 from aec.jit import entry, kernel
+from aec.lanes import LANES, keep_rolled, lanes, total, zero
 
 MAX_EXPONENT = 1.0  # a normalised step changes a weight by a factor e at most
 LEAST_BALANCE = 1e-3  # of u/L, when u is given: an idle tap wakes after growing e⁷-fold, and costs under -60 dB
+_TRAIL = 8  # rows
 _SELF_SIZED = 0.0  # stands for u=None in a kernel
 # Series vectorise and exp does not: cosh(a) and sinh(a)/a in powers of a², highest first.
 _COSH = tuple(1 / math.factorial(power) for power in range(18, -1, -2))
@@ -98,24 +101,46 @@ def _multiply_and_sum(
     x: np.ndarray,
 ) -> tuple[float, float, float, float]:
     """With m = h⁺ + h⁻ and a = rate · x, h⁺eᵃ - h⁻e⁻ᵃ is h cosh a + m sinh a. Returns hᵀx, Σm x², Σm and ‖h‖₁."""
-    real = weights.dtype.type
-    limit = real(MAX_EXPONENT)
-    first_term = len(_COSH) - _FLOAT32_TERMS if np.finfo(weights.dtype).bits == 32 else 0
-    estimate = energy = total = norm = real(0)
-    for tap in range(len(weights)):
-        a = min(max(real(rate) * previous_x[tap], -limit), limit)
-        cosh, sinh_over_a = real(rescale * _COSH[first_term]), real(rescale * _SINH[first_term])
-        for term in range(first_term + 1, len(_COSH)):
-            cosh = cosh * (a * a) + real(rescale * _COSH[term])
-            sinh_over_a = sinh_over_a * (a * a) + real(rescale * _SINH[term])
-        weight = weights[tap] * cosh + masses[tap] * a * sinh_over_a
-        mass = rules.eg_mass(weight, real(balance))
-        weights[tap], masses[tap] = weight, mass
-        estimate += weight * x[tap]
-        energy += mass * x[tap] * x[tap]
-        total += mass
-        norm += abs(weight)
-    return estimate, energy, total, norm
+    real, done = weights.dtype.type, len(weights) - len(weights) % LANES
+    factors = real(rate), real(rescale), real(balance)
+    most = _pass(lanes(weights), lanes(masses), factors, lanes(previous_x), lanes(x))
+    rest = _pass(weights[done:], masses[done:], factors, previous_x[done:], x[done:])
+    return most[0] + rest[0], most[1] + rest[1], most[2] + rest[2], most[3] + rest[3]
+
+
+@kernel
+def _pass(weights: Any, masses: Any, factors: Any, previous_x: Any, x: Any) -> tuple[float, float, float, float]:
+    """Takes numbers or lanes. The sums trail the update, so that the roots need not wait for the series."""
+    rate, rescale, balance = factors
+    estimate = energy = mass_sum = norm = zero(weights)
+    for ahead in range(len(weights) + _TRAIL):
+        keep_rolled()
+        if ahead < len(weights):
+            cosh, sinh = _cosh_and_sinh(rate * previous_x[ahead], rescale)
+            weights[ahead] = weights[ahead] * cosh + masses[ahead] * sinh
+        if ahead >= _TRAIL:
+            i = ahead - _TRAIL
+            weight = weights[i]
+            masses[i] = mass = rules.eg_mass(weight, balance)
+            estimate += weight * x[i]
+            energy += mass * x[i] * x[i]
+            mass_sum += mass
+            norm += abs(weight)
+    return total(estimate), total(energy), total(mass_sum), total(norm)
+
+
+@kernel
+def _cosh_and_sinh(exponent: Any, factor: Any) -> tuple[Any, Any]:
+    """Both times `factor`, with the exponent held within its limit."""
+    real = type(factor)
+    a = min(max(exponent, real(-MAX_EXPONENT)), real(MAX_EXPONENT))
+    first = len(_COSH) - _FLOAT32_TERMS if np.finfo(real).bits == 32 else 0
+    cosh = factor * real(_COSH[first]) * (a * a) + factor * real(_COSH[first + 1])
+    sinh_over_a = factor * real(_SINH[first]) * (a * a) + factor * real(_SINH[first + 1])
+    for term in range(first + 2, len(_COSH)):
+        cosh = cosh * (a * a) + factor * real(_COSH[term])
+        sinh_over_a = sinh_over_a * (a * a) + factor * real(_SINH[term])
+    return cosh, a * sinh_over_a
 
 
 @kernel

@@ -10,7 +10,7 @@ from typing import ClassVar
 import numpy as np
 
 from aec.errors import InputError
-from aec.filters import updates
+from aec.filters import fused, updates
 from aec.filters.base import DELTA, STEP, AdaptiveFilter, Block, require_positive
 from aec.filters.updates import Rule
 from aec.settings import require_between
@@ -60,8 +60,9 @@ class PNLMSPlusPlus(AdaptiveFilter):
         self._turn = 0
 
     def _run(self, block: Block) -> None:
-        if self._fused_kappa is not None and block.y.dtype == np.float32:
-            updates.adapt_ipnlms_fused(block, self._fused_kappa, self._weights)
+        runs = fused.count_runs(self.taps, block.channels)
+        if self._fused_kappa is not None and block.y.dtype == np.float32 and runs:
+            fused.adapt(block, self._fused_kappa, self._weights, runs)
         else:
             updates.adapt(block, self._turns, self._turn, self._weights, self._gains)
             self._turn = (self._turn + len(block.y)) % len(self._turns)

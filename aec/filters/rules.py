@@ -5,9 +5,12 @@ their taps, and the frequency-domain filter passes the norms of its partitions. 
 before a loop, or float32 arrays would be worked on in float64 at half the speed.
 """
 
+import math
+
 import numpy as np
 
 from aec.jit import kernel
+from aec.lanes import WIDE_LANES, largest, wide_lanes, zero
 
 IPNLMS_EPSILON = 1e-9  # ε of the paper's table: only keeps 0/0 away
 EG_SLACK = 0.25  # u exceeds ‖h‖₁ by this share at most; more slows tracking, and less slows dense paths
@@ -40,7 +43,7 @@ def ipnlms_terms(norm: float, taps: int, kappa: float) -> tuple[float, float]:
 @kernel
 def pnlms(weights: np.ndarray, rho: float, delta_p: float, gains: np.ndarray) -> None:
     """g ∝ max(ρ · max(δp, max|h|), |h|)"""
-    floor = gains.dtype.type(rho * max(delta_p, _peak(weights, gains)))
+    floor = gains.dtype.type(rho * max(delta_p, _peak(weights)))
     for tap in range(len(gains)):
         gains[tap] = max(floor, abs(weights[tap]))
     _scale_to_unit_sum(gains)
@@ -68,7 +71,7 @@ def eg(weights: np.ndarray, gains: np.ndarray) -> None:
 @kernel
 def eg_mass(weight: float, balance: float) -> float:
     """h⁺ + h⁻ = √(h² + c²), since EG± keeps the balance c = 2√(h⁺h⁻) the same for all taps."""
-    return np.sqrt(weight * weight + balance * balance)
+    return math.sqrt(weight * weight + balance * balance)
 
 
 @kernel
@@ -101,14 +104,13 @@ def _l2_norm(values: np.ndarray) -> float:
 
 
 @kernel
-def _peak(values: np.ndarray, scratch: np.ndarray) -> float:
-    """max|values|, by folding in halves: a running maximum does not vectorise."""
-    count = len(values)
-    for index in range(count):
-        scratch[index] = abs(values[index])
-    while count > 1:
-        upper = scratch[count - count // 2 : count]
-        for index in range(len(upper)):
-            scratch[index] = max(scratch[index], upper[index])
-        count -= len(upper)
-    return scratch[0]
+def _peak(values: np.ndarray) -> float:
+    """max|values|. By itself, a running maximum does not vectorise."""
+    most = wide_lanes(values)
+    peaks = zero(most)
+    for index in range(len(most)):
+        peaks = max(peaks, abs(most[index]))
+    peak = largest(peaks)
+    for index in range(len(most) * WIDE_LANES, len(values)):
+        peak = max(peak, abs(values[index]))
+    return peak

@@ -56,39 +56,3 @@ def _estimate_and_energy(weights: np.ndarray, gains: np.ndarray, x: np.ndarray) 
         estimate += weights[tap] * x[tap]
         energy += gains[tap] * x[tap] * x[tap]
     return estimate, energy
-
-
-@entry
-def adapt_ipnlms_fused(block: Block, kappa: float, weights: np.ndarray) -> None:
-    """`adapt` for IPNLMS in one pass over the taps a sample instead of four.
-
-    Its gain is `even + slope · |h|`, so xᵀG x = even · Σx² + slope · Σ|h|x², and those sums need not wait for ‖h‖₁.
-    """
-    real = weights.dtype.type
-    even_rate = slope_rate = real(0)
-    previous_x = block.history
-    for n in range(len(block.y)):
-        x = input_vector(block, n, len(weights))
-        estimate, norm, power, weighted_power = _update_and_sum(weights, even_rate, slope_rate, previous_x, x)
-        block.errors[n] = error = block.y[n] - estimate
-        even, slope = rules.ipnlms_terms(norm, len(weights), kappa)
-        rate = error * step_size(block, even * power + slope * weighted_power)
-        even_rate, slope_rate, previous_x = real(rate * even), real(rate * slope), x
-    _update_and_sum(weights, even_rate, slope_rate, previous_x, previous_x)
-
-
-@kernel
-def _update_and_sum(
-    weights: np.ndarray, even_rate: float, slope_rate: float, previous_x: np.ndarray, x: np.ndarray
-) -> tuple[float, float, float, float]:
-    """Apply the previous sample's update, and return hᵀx, ‖h‖₁, Σx² and Σ|h|x² for this one."""
-    estimate = norm = power = weighted_power = x.dtype.type(0)
-    for tap in range(len(weights)):
-        weight = weights[tap] + (even_rate + slope_rate * abs(weights[tap])) * previous_x[tap]
-        weights[tap] = weight
-        square = x[tap] * x[tap]
-        estimate += weight * x[tap]
-        norm += abs(weight)
-        power += square
-        weighted_power += abs(weight) * square
-    return estimate, norm, power, weighted_power
