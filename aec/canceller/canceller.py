@@ -55,7 +55,7 @@ class EchoCanceller:
         )
         self._framing = choose_framing(self.settings)
         self.reset()
-        self._in_range = specialise(samples.all_in_range, reals(1, 1))
+        self._first_out_of_range = specialise(samples.first_out_of_range, reals(1, 1), reals(1, 1))
 
     @property
     def latency(self) -> int:
@@ -66,26 +66,24 @@ class EchoCanceller:
         """Forget everything, the mic's channel count included."""
         self._set_up(mic_channels=1)
         self._started = False
+        self._last_shapes: object = None
 
     def _set_up(self, mic_channels: int) -> None:
-        self._channels = [Channel(self.settings, self._framing) for _ in range(mic_channels)]
+        self._channels = [Channel(self.settings, self._framing, column) for column in range(mic_channels)]
 
     def process(self, *, mic: ArrayLike, far: ArrayLike) -> NDArray[Any]:
         """Return `mic` without the echo of `far`, `latency` samples late, in the mic's shape and type."""
         original = np.asarray(mic)
-        mic_frames, far_frames = self._checked("mic", original), self._checked("far", np.asarray(far))
-        self._match_shapes(mic_frames, far_frames)
-        out = np.empty(mic_frames.shape[::-1], np.float32)
-        for index, channel in enumerate(self._channels):
-            channel.process(np.ascontiguousarray(mic_frames[:, index]), far_frames, out[index])
-        return samples.like(out.T, original)
-
-    def _checked(self, name: str, signal: NDArray[Any]) -> Reals:
-        frames = samples.as_frames(name, signal)
-        if not self._in_range(frames):
-            fault = "samples far outside [-1, 1]" if np.isfinite(signal).all() else "NaN or infinity"
-            raise InputError(f"{name} holds {fault}")
-        return frames
+        mic_frames, far_frames = samples.as_frames("mic", original), samples.as_frames("far", np.asarray(far))
+        if culprit := self._first_out_of_range(mic_frames, far_frames):
+            raise samples.range_error(*(("mic", mic), ("far", far))[culprit - 1])
+        if (shapes := (mic_frames.shape, far_frames.shape)) != self._last_shapes:
+            self._match_shapes(mic_frames, far_frames)
+            self._last_shapes = shapes
+        out = np.empty(shapes[0], np.float32)
+        for channel in self._channels:
+            channel.process(mic_frames, far_frames, out)
+        return samples.like(out, original)
 
     def _match_shapes(self, mic: Reals, far: Reals) -> None:
         (frames, channels), expected = mic.shape, self._framing.channels
@@ -107,7 +105,9 @@ class EchoCanceller:
         Index 0 is no delay. It is all zeros until an echo has been heard.
         """
         state, framing = self._channels[0].state, self._framing
-        response = np.fft.irfft(state.model.steady.weights)[:, : framing.block].reshape(framing.channels, -1)
+        response = np.fft.irfft(state.model.steady.weights, 2 * framing.block)[:, : framing.block].reshape(
+            framing.channels, -1
+        )
         delay = round(state.aligner.line.now["delay"]) - framing.lookahead
         path = np.pad(response, ((0, 0), (max(delay, 0), 0)))[:, max(-delay, 0) :].T
         return (path[:, 0] if path.shape[1] == 1 else path).astype(np.float32)

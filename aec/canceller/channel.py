@@ -9,17 +9,17 @@ from aec.settings import Settings
 
 
 class Channel:
-    def __init__(self, settings: Settings, framing: Framing) -> None:
-        self.state = pipeline.new_pipeline(settings, framing)
+    def __init__(self, settings: Settings, framing: Framing, column: int) -> None:
+        self.state = pipeline.new_pipeline(settings, framing, column)
         self._table, self._kind = pin(self.state)
-        self._run = specialise(pipeline.run, self._table, self._kind, reals(1), reals(1, 1), reals(1), 0)
+        self._run = specialise(pipeline.run, self._table, self._kind, *[reals(1, 1)] * 3, 0)
         if settings.domain == "time":
             from aec.canceller.time_domain import TimeDomainStage
 
             self._time_stage = TimeDomainStage(settings.algorithm, framing)
 
     def process(self, mic: Reals, far: Reals, out: Reals) -> None:
-        """All three are contiguous float32; `far` has the shape (frames, channels)."""
+        """All three are contiguous float32 of shape (frames, channels). Only this channel's column is filled."""
         position = 0
         while (position := self._run(self._table, self._kind, mic, far, out, position)) != pipeline.DONE:
             self._time_stage.replace_estimate(self.state)

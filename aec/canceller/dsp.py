@@ -10,6 +10,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from aec.jit import kernel
+from aec.lanes import aligned_zeros
 
 Reals = NDArray[np.float32]
 Spectra = NDArray[np.complex64]
@@ -24,11 +25,11 @@ _AXES = np.arange(2, dtype=np.uint64)
 
 
 def reals(*shape: int) -> Reals:
-    return np.zeros(shape, np.float32)
+    return aligned_zeros(shape, np.float32)
 
 
 def spectra(*shape: int) -> Spectra:
-    return np.zeros(shape, np.complex64)
+    return aligned_zeros(shape, np.complex64)
 
 
 def scalars(**initial: Any) -> Scalars:
@@ -39,13 +40,15 @@ def scalars(**initial: Any) -> Scalars:
 
 @kernel
 def fft(signal: Reals, spectrum: Spectra) -> None:
-    """Of one signal, or of each row."""
-    rocket_fft.r2c(signal, spectrum, _AXES[signal.ndim - 1 : signal.ndim], True, 1.0, 1)
+    """Of one signal, or of each row. Spare bins at the end are left alone."""
+    bins = spectrum[..., : signal.shape[-1] // 2 + 1]
+    rocket_fft.r2c(signal, bins, _AXES[signal.ndim - 1 : signal.ndim], True, 1.0, 1)
 
 
 @kernel
 def ifft(spectrum: Spectra, signal: Reals) -> None:
-    rocket_fft.c2r(spectrum, signal, _AXES[signal.ndim - 1 : signal.ndim], False, 1.0 / signal.shape[-1], 1)
+    bins = spectrum[..., : signal.shape[-1] // 2 + 1]
+    rocket_fft.c2r(bins, signal, _AXES[signal.ndim - 1 : signal.ndim], False, 1.0 / signal.shape[-1], 1)
 
 
 @kernel
@@ -82,10 +85,8 @@ def mean(values: Reals) -> Any:
 
 @kernel
 def energy(spectrum: Spectra) -> Any:
-    total = f32(0)
-    for k in range(len(spectrum)):
-        total += power(spectrum[k])
-    return total
+    parts = spectrum.view(np.float32)
+    return dot(parts, parts)
 
 
 @kernel

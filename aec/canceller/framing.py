@@ -7,6 +7,7 @@ the kernels, which are counted in blocks, mean the same everywhere.
 import math
 from typing import NamedTuple
 
+from aec.lanes import LANES
 from aec.settings import MAX_DELAY_MS, Settings
 
 BLOCK_S = 0.008
@@ -24,7 +25,8 @@ class Framing(NamedTuple):
 
     @property
     def bins(self) -> int:
-        return self.block + 1
+        """The block + 1 bins of a spectrum, and spare ones that stay zero, to fill whole vectors."""
+        return (self.block // LANES + 1) * LANES
 
     @property
     def lags(self) -> int:

@@ -6,11 +6,12 @@ import numpy as np
 
 from aec.canceller.align import jumps
 from aec.canceller.align.aligner import Aligner, follow, new_aligner
-from aec.canceller.align.delay_line import advance
+from aec.canceller.align.delay_line import advance, store
 from aec.canceller.dsp import Reals, Scalars, copy, reals, scalars
 from aec.canceller.float_mode import flush_denormals, restore_float_mode
 from aec.canceller.framing import Framing
 from aec.canceller.history import History, append, new_history, recent
+from aec.canceller.inputs import Inputs, new_inputs, transform
 from aec.canceller.linear.model import Model, estimate, new_model
 from aec.canceller.linear.output import centre, new_output, subtract
 from aec.canceller.linear.shares import RULES
@@ -21,7 +22,7 @@ from aec.canceller.suppress.network import infer
 from aec.canceller.suppress.noise_floor import track_noise
 from aec.canceller.suppress.observer import observe
 from aec.canceller.suppress.suppressor import Suppressor, apply_gains, new_suppressor, pass_through
-from aec.jit import entry, inlined
+from aec.jit import entry, inlined, kernel
 from aec.settings import Settings
 
 DONE = -1
@@ -37,6 +38,7 @@ class Pipeline(NamedTuple):
     echo: Reals  # the linear estimate, with the emphasis undone
     far: History
     mic: History
+    inputs: Inputs
     aligner: Aligner
     model: Model
     suppressor: Suppressor
@@ -45,7 +47,7 @@ class Pipeline(NamedTuple):
     now: Scalars
 
 
-def new_pipeline(settings: Settings, framing: Framing) -> Pipeline:
+def new_pipeline(settings: Settings, framing: Framing, column: int) -> Pipeline:
     block, in_time = framing.block, settings.domain == "time"
     return Pipeline(
         far_block=reals(framing.channels, block),
@@ -54,18 +56,19 @@ def new_pipeline(settings: Settings, framing: Framing) -> Pipeline:
         echo=reals(block),
         far=new_history(framing.rate, framing.channels, block, framing.lags + framing.partitions + jumps.SPAN + 2),
         mic=new_history(framing.rate, 1, block, jumps.WINDOW),
+        inputs=new_inputs(framing),
         aligner=new_aligner(framing),
         model=new_model(framing, 0 if in_time else RULES.index(settings.algorithm)),
         suppressor=new_suppressor(framing),
         output=new_output(),
         meter=new_meter(),
-        now=scalars(filled=0, suppresses=bool(settings.suppress), pauses=in_time, paused=False),
+        now=scalars(column=column, filled=0, suppresses=bool(settings.suppress), pauses=in_time, paused=False),
     )
 
 
 @entry
 def run(table: Table, kind: Any, mic: Reals, far: Reals, out: Reals, position: int) -> int:
-    """Process from `position` on, and return DONE.
+    """Process this pipeline's column of `mic` from `position` on, and return DONE. All are (frames, channels).
 
     A pipeline that `pauses` returns its position as soon as a block's echo is estimated, so that the
     caller can put another filter's estimate in its place. The next call carries on from there.
@@ -92,24 +95,32 @@ def run(table: Table, kind: Any, mic: Reals, far: Reals, out: Reals, position: i
 @inlined
 def _exchange(pipeline: Pipeline, mic: Reals, far: Reals, out: Reals) -> None:
     """Swap new samples for those of the last finished block."""
-    start, count = pipeline.now.filled, len(out)
+    start, count, column = pipeline.now.filled, len(out), pipeline.now.column
     lookahead = pipeline.mic_block.shape[1] - len(pipeline.out_block)
-    copy(mic, pipeline.mic_block[0][lookahead + start : lookahead + start + count])
+    _copy_column(mic[:count, column], pipeline.mic_block[0][lookahead + start :])
     for channel in range(far.shape[1]):
-        target = pipeline.far_block[channel][start:]
-        for i in range(count):
-            target[i] = far[i, channel]
-    copy(pipeline.out_block[start:], out)
+        _copy_column(far[:count, channel], pipeline.far_block[channel][start:])
+    _copy_column(pipeline.out_block[start : start + count], out[:, column])
     pipeline.now.filled += count
+
+
+@kernel
+def _copy_column(source: Reals, target: Reals) -> None:
+    for i in range(len(source)):
+        target[i] = source[i]
 
 
 @inlined
 def _estimate_echo(pipeline: Pipeline) -> None:
-    block = len(pipeline.out_block)
+    block, line, inputs = len(pipeline.out_block), pipeline.aligner.line, pipeline.inputs
     append(pipeline.far, pipeline.far_block, block)
     append(pipeline.mic, pipeline.mic_block, block)
-    advance(pipeline.aligner.line, pipeline.far, np.intp(0))  # type: ignore[arg-type]  # a literal would compile it twice
-    estimate(pipeline.model, pipeline.aligner.line, recent(pipeline.mic, 0, block, 0))
+    advance(line, pipeline.far, np.intp(0))  # type: ignore[arg-type]  # a literal would compile it twice
+    mic = recent(pipeline.mic, 0, block, 0)
+    transform(inputs, mic, line.window, pipeline.far)
+    for channel in range(len(line.window)):
+        store(line, channel, inputs.delayed[channel])
+    estimate(pipeline.model, line, mic, inputs.mic)
 
 
 @inlined
@@ -120,7 +131,7 @@ def _finish_block(pipeline: Pipeline) -> None:
     if pipeline.now.suppresses:
         _suppress(pipeline, offset)
     measure(pipeline.meter, mic[: len(out)], echo, out, pipeline.model.levels.now.far_active)
-    follow(pipeline.aligner, pipeline.model, pipeline.far, pipeline.mic)
+    follow(pipeline.aligner, pipeline.model, pipeline.inputs, pipeline.far, pipeline.mic)
     copy(mic[len(out) :], mic[: len(mic) - len(out)])
 
 

@@ -107,7 +107,7 @@ def _new_filter(algorithm: str, taps: int) -> filters.AdaptiveFilter:
 
 def _delayed_past(line: DelayLine) -> np.ndarray:
     """All the far end that the line holds, at its new delay: (channels, samples), oldest first."""
-    windows = np.fft.irfft(line.spectra[line.order.reshape(len(line.window), -1)[:, ::-1]])
+    windows = np.fft.irfft(line.spectra[line.order.reshape(len(line.window), -1)[:, ::-1]], line.window.shape[1])
     older, newer = np.split(windows, 2, axis=2)
     return np.concatenate([older[:, :1], newer], axis=1).reshape(len(windows), -1)
 

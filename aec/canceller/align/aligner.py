@@ -10,6 +10,7 @@ from aec.canceller.align.finder import Finder, is_sure, listen, new_finder
 from aec.canceller.dsp import TINY, Reals, Scalars, Spectra, copy, loudest, reals, scalars, spectra
 from aec.canceller.framing import Framing
 from aec.canceller.history import History
+from aec.canceller.inputs import Inputs
 from aec.canceller.linear.model import Model, expect_echo
 from aec.canceller.linear.taps import from_taps, shift_rows, to_taps
 from aec.jit import inlined, kernel
@@ -63,13 +64,13 @@ def new_aligner(framing: Framing) -> Aligner:
 
 
 @kernel
-def follow(aligner: Aligner, model: Model, far: History, mic: History) -> None:
+def follow(aligner: Aligner, model: Model, inputs: Inputs, far: History, mic: History) -> None:
     """Learn from the block that `model` has just seen, and set the delay for the next."""
     now, block = aligner.now, len(model.echo)
-    listen(aligner.finder, far, model.mic)
+    listen(aligner.finder, inputs.played, inputs.mic, block)
     drift = block * aligner.clock.drift
     if now.found and not 0 < now.misfit_blocks < KEEP_BLOCKS:
-        nudge(aligner.line, block * track(aligner.clock, model.mic, model.steady.error, model.steady.error_power))
+        nudge(aligner.line, block * track(aligner.clock, inputs.mic, model.steady.error, model.steady.error_power))
     else:
         nudge(aligner.line, drift)
     now.lag = aligner.finder.now.lag if is_sure(aligner.finder) else now.lag + drift
@@ -79,7 +80,7 @@ def follow(aligner: Aligner, model: Model, far: History, mic: History) -> None:
         now.has_kept, now.kept_delay, now.kept_lag, now.misfit_blocks = True, aligner.line.now.delay, now.lag, 0
     if now.blocks % REVIEW_BLOCKS == 0 and (_recover(aligner, model, far, mic) or _recentre(aligner, model)):
         now.moves += 1
-        refill(aligner.line, far)
+        refill(aligner.line, far, scratch=inputs.mic)
 
 
 @kernel

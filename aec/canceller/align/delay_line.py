@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from aec.canceller.dsp import Reals, Scalars, Spectra, clamp, copy, f32, fft, power, reals, scalars, spectra
+from aec.canceller.dsp import Reals, Scalars, Spectra, clamp, clear, copy, fft, reals, scalars, spectra
 from aec.canceller.framing import Framing
 from aec.canceller.history import History, recent
 from aec.jit import inlined, kernel
+from aec.lanes import lanes, squared
 
 REACH = 12  # samples that the interpolator reads on each side; also the shortest delay
 PHASES = 512  # steps per sample: rounding to one errs by -60 dB at half the Nyquist frequency
@@ -41,18 +42,25 @@ def new_delay_line(framing: Framing) -> DelayLine:
 
 @kernel
 def advance(line: DelayLine, far: History, age: int) -> None:
-    """Take in the delayed block that ended `age` samples ago."""
-    block, partitions = line.window.shape[1] // 2, len(line.order) // len(line.window)
+    """Add to the window the delayed block that ended `age` samples ago."""
+    block = line.window.shape[1] // 2
     whole, phase = divmod(int(line.now.delay * PHASES + 0.5), PHASES)
     for channel in range(len(line.window)):
-        row = _recycle_oldest(line.order[channel * partitions : (channel + 1) * partitions])
-        window, spectrum, powers = line.window[channel], line.spectra[row], line.powers[row]
+        window = line.window[channel]
         copy(window[block:], window[:block])
         source = recent(far, channel, block + 2 * REACH, age + whole - REACH)
         _interpolate(source, _INTERPOLATORS[phase], window[block:])
-        fft(window, spectrum)
-        for k in range(len(powers)):
-            powers[k] = power(spectrum[k])
+
+
+@kernel
+def store(line: DelayLine, channel: int, spectrum: Spectra) -> None:
+    """Make the window's spectrum that of the channel's first partition."""
+    partitions = len(line.order) // len(line.window)
+    row = _recycle_oldest(line.order[channel * partitions : (channel + 1) * partitions])
+    copy(spectrum, line.spectra[row])
+    powers = lanes(line.powers[row])
+    for k in range(len(powers)):
+        powers[k] = squared(lanes(spectrum)[k])
 
 
 @kernel
@@ -66,8 +74,7 @@ def _recycle_oldest(order: NDArray[np.intp]) -> int:
 
 @kernel
 def _interpolate(source: Reals, taps: Reals, out: Reals) -> None:
-    for i in range(len(out)):
-        out[i] = f32(0)
+    clear(out)
     for j in range(len(taps)):
         tap, shifted = taps[j], source[j:]
         for i in range(len(out)):
@@ -87,7 +94,10 @@ def reachable(line: DelayLine, samples: int) -> int:
 
 
 @inlined
-def refill(line: DelayLine, far: History) -> None:
+def refill(line: DelayLine, far: History, scratch: Spectra) -> None:
     """Make the past blocks look as if the delay had always been what it is now."""
     for blocks_ago in range(len(line.order) // len(line.window), -1, -1):
         advance(line, far, blocks_ago * (line.window.shape[1] // 2))
+        for channel in range(len(line.window)):
+            fft(line.window[channel], scratch)
+            store(line, channel, scratch)

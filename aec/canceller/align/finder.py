@@ -15,7 +15,6 @@ from aec.canceller.dsp import (
     dot,
     energy,
     f32,
-    fft,
     ifft,
     loudest,
     power,
@@ -25,8 +24,8 @@ from aec.canceller.dsp import (
     spectra,
 )
 from aec.canceller.framing import Framing
-from aec.canceller.history import History, recent
 from aec.jit import inlined, kernel
+from aec.lanes import conjugate_times, lanes
 
 BINS = 64
 LOWEST_BIN = 2  # hum and rumble lie under it
@@ -63,21 +62,20 @@ def new_finder(framing: Framing) -> Finder:
         scores=reals(lags),
         levels=reals(framing.channels + 1, BINS),
         mic=spectra(BINS),
-        spectrum=spectra(framing.bins),
+        spectrum=spectra(BINS + 1),
         correlation=reals(2 * BINS),
         now=scalars(newest=0, blocks=0, lag=0, streak=0, score=0.0),
     )
 
 
 @kernel
-def listen(finder: Finder, far: History, mic: Spectra) -> None:
-    """Take in one block; `mic` is its spectrum, zero-padded in front."""
-    now, lags, block = finder.now, len(finder.chance), len(mic) - 1
+def listen(finder: Finder, far: Spectra, mic: Spectra, block: int) -> None:
+    """Take in one block's spectra."""
+    now, lags = finder.now, len(finder.chance)
     now.newest = (now.newest - 1) % lags
     finder.far_energy[now.newest] = 0
     for channel in range(len(finder.far)):
-        fft(recent(far, channel, 2 * block, 0), finder.spectrum)
-        _whiten(finder.spectrum, finder.levels[channel], finder.far[channel, now.newest])
+        _whiten(far[channel], finder.levels[channel], finder.far[channel, now.newest])
         finder.far_energy[now.newest] += energy(finder.far[channel, now.newest])
     _whiten(mic, finder.levels[-1], finder.mic)
     _accumulate(finder)
@@ -100,16 +98,16 @@ def _whiten(spectrum: Spectra, level: Reals, out: Spectra) -> None:
 
 @kernel
 def _accumulate(finder: Finder) -> None:
-    lags, mic = len(finder.chance), finder.mic
-    mic_power = energy(mic) / f32(BINS)
+    lags, mic = len(finder.chance), lanes(finder.mic)
+    mic_power = energy(finder.mic) / f32(BINS)
     for lag in range(lags):
         index = finder.now.newest + lag
         index -= lags * (index >= lags)
         finder.chance[lag] = MEMORY * MEMORY * finder.chance[lag] + mic_power * finder.far_energy[index]
         for channel in range(len(finder.far)):
-            cross, far = finder.cross[channel, lag], finder.far[channel, index]
+            cross, far = lanes(finder.cross[channel, lag]), lanes(finder.far[channel, index])
             for k in range(len(cross)):
-                cross[k] = scaled(cross[k], MEMORY) + far[k].conjugate() * mic[k]
+                cross[k] = MEMORY * cross[k] + conjugate_times(far[k], mic[k])
 
 
 @inlined
@@ -135,10 +133,9 @@ def _poll(finder: Finder, block: int) -> None:
 def _peak_within(finder: Finder, lag: int) -> tuple[int, float]:
     """Where the correlation peaks, in 64ths of a block from `lag`, and how sharply."""
     offset, sharpness = 0, 0.0
-    spectrum, correlation = finder.spectrum[: BINS + 1], finder.correlation
+    spectrum, correlation = finder.spectrum, finder.correlation
     for channel in range(len(finder.cross)):
         copy(finder.cross[channel, lag], spectrum[:BINS])
-        spectrum[BINS] = 0
         ifft(spectrum, correlation)
         peak = loudest(correlation)
         ratio = correlation[peak] ** 2 * len(correlation) / (dot(correlation, correlation) + TINY)

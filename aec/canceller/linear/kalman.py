@@ -28,14 +28,13 @@ from aec.canceller.dsp import (
     dot,
     f32,
     loudest,
-    power,
     reals,
     scalars,
-    scaled,
     spectra,
 )
 from aec.canceller.framing import Framing
 from aec.jit import kernel
+from aec.lanes import conjugate_times, lanes, squared, total, zero
 
 LEAST_OWED = f32(0.01)  # per block, so that every partition has its turn
 OWN_SHARE = f32(0.6)  # of new uncertainty, that follows each weight's own power and not its partition's share
@@ -76,12 +75,12 @@ def new_filter(framing: Framing, work: Spectra, windows: Reals, *, change: float
 @kernel
 def predict(filter: Filter, line: DelayLine) -> None:
     """Put the spectrum of the block's echo in `error`."""
-    echo, expected = filter.error, filter.expected
-    clear(echo)
-    clear(expected)
+    clear(filter.error)
+    clear(filter.expected)
+    echo, expected = lanes(filter.error), lanes(filter.expected)
     for row in range(len(filter.weights)):
-        weights, far = filter.weights[row], line.spectra[line.order[row]]
-        uncertainty, far_power = filter.uncertainty[row], line.powers[line.order[row]]
+        weights, far = lanes(filter.weights[row]), lanes(line.spectra[line.order[row]])
+        uncertainty, far_power = lanes(filter.uncertainty[row]), lanes(line.powers[line.order[row]])
         for k in range(len(echo)):
             echo[k] += weights[k] * far[k]
             expected[k] += uncertainty[k] * far_power[k]
@@ -106,42 +105,44 @@ def compare(filter: Filter, mic: Reals) -> None:
 @kernel
 def adapt(filter: Filter, line: DelayLine) -> None:
     copy(filter.partition, filter.weights[filter.now.turn])
-    error, error_power, smoothing = filter.error, filter.error_power, filter.now.smoothing
-    inverse = filter.windows[0]
+    error, error_power, smoothing = lanes(filter.error), lanes(filter.error_power), filter.now.smoothing
+    expected, inverse = lanes(filter.expected), lanes(filter.windows[0])
     for k in range(len(error)):
-        error_power[k] += smoothing * (power(error[k]) - error_power[k])
-        inverse[k] = f32(1) / (filter.expected[k] + f32(2) * error_power[k] + TINY)
+        error_power[k] += smoothing * (squared(error[k]) - error_power[k])
+        inverse[k] = 1 / (expected[k] + 2 * error_power[k] + TINY)
     for row in range(len(filter.weights)):
-        weights, far = filter.weights[row], line.spectra[line.order[row]]
-        uncertainty, far_power = filter.uncertainty[row], line.powers[line.order[row]]
+        weights, far = lanes(filter.weights[row]), lanes(line.spectra[line.order[row]])
+        uncertainty, far_power = lanes(filter.uncertainty[row]), lanes(line.powers[line.order[row]])
         for k in range(len(error)):
             step = uncertainty[k] * inverse[k]
-            weights[k] += scaled(far[k].conjugate() * error[k], step)
-            uncertainty[k] *= f32(1) - f32(0.5) * step * far_power[k]
+            weights[k] += step * conjugate_times(far[k], error[k])
+            uncertainty[k] *= 1 - 0.5 * step * far_power[k]
 
 
 @kernel
 def measure_path(weights: Spectra, trust: Reals, norms: Reals, path_power: Reals) -> None:
     """Each partition's norm, counting each bin as far as it is trusted, and Σ|W|² in each bin."""
     clear(path_power)
+    whole, trusted = lanes(path_power), lanes(trust)
     for row in range(len(weights)):
-        partition, total = weights[row], f32(0)
+        partition, energy = lanes(weights[row]), zero(whole)
         for k in range(len(partition)):
-            path_power[k] += power(partition[k])
-            total += trust[k] * power(partition[k])
-        norms[row] = math.sqrt(total)
+            power = squared(partition[k])
+            whole[k] += power
+            energy += trusted[k] * power
+        norms[row] = math.sqrt(total(energy))
 
 
 @kernel
 def regrow(filter: Filter, blocks: int, path_power: Reals, floor: Reals, ceiling: float) -> None:
     """Add the uncertainty that `blocks` of time bring. Each bin has at least its `floor` to share out."""
-    change = f32(blocks) * filter.now.change
+    change, whole, least = blocks * filter.now.change, lanes(path_power), lanes(floor)
     for row in range(len(filter.weights)):
-        weights, uncertainty, share = filter.weights[row], filter.uncertainty[row], filter.shares[row]
+        weights, uncertainty, share = lanes(filter.weights[row]), lanes(filter.uncertainty[row]), filter.shares[row]
         for k in range(len(weights)):
-            target = OWN_SHARE * power(weights[k]) + (f32(1) - OWN_SHARE) * share * path_power[k]
+            target = OWN_SHARE * squared(weights[k]) + (1 - OWN_SHARE) * share * whole[k]
             grown = uncertainty[k] + change * (target - uncertainty[k])
-            uncertainty[k] = min(max(grown, share * floor[k]), f32(ceiling))
+            uncertainty[k] = min(max(grown, share * least[k]), ceiling)
 
 
 @kernel
@@ -150,6 +151,6 @@ def forget_unheard(weights: Spectra, trust: Reals, blocks: int, keep: Reals) -> 
     for k in range(len(keep)):
         keep[k] = f32(1) - f32(blocks) * UNHEARD_LEAK / (f32(1) + trust[k] / UNHEARD_TRUST)
     for row in range(len(weights)):
-        partition = weights[row]
-        for k in range(len(keep)):
-            partition[k] = scaled(partition[k], keep[k])
+        partition = lanes(weights[row])
+        for k in range(len(partition)):
+            partition[k] *= lanes(keep)[k]

@@ -43,7 +43,6 @@ class Model(NamedTuple):
     windows: Reals  # and this their `windows`
     blend: Blend
     levels: Levels
-    mic: Spectra  # of the last block, zero-padded in front
     echo: Reals  # the estimate of the last block
     norms: Reals  # of the steady filter's partitions
     path_power: Reals  # scratch, as are the next two
@@ -61,7 +60,6 @@ def new_model(framing: Framing, rule: int) -> Model:
         windows=windows,
         blend=new_blend(framing),
         levels=new_levels(framing),
-        mic=spectra(framing.bins),
         echo=reals(framing.block),
         norms=reals(framing.channels * framing.partitions),
         path_power=reals(framing.bins),
@@ -84,14 +82,11 @@ def new_model(framing: Framing, rule: int) -> Model:
 
 
 @kernel
-def estimate(model: Model, line: DelayLine, mic: Reals) -> None:
-    """Estimate the echo in one block, then learn from it."""
+def estimate(model: Model, line: DelayLine, mic: Reals, spectrum: Spectra) -> None:
+    """Estimate the echo in one block of the mic, given with its spectrum; then learn from it."""
     now, window = model.now, model.window
-    clear(window[: len(mic)])
-    copy(mic, window[len(mic) :])
-    fft(window, model.mic)
     _run_filters(model, line, mic)
-    choose(model.blend, model.steady.error, model.nimble.error, model.mic, now.merit > 0, window, model.echo)
+    choose(model.blend, model.steady.error, model.nimble.error, spectrum, now.merit > 0, window, model.echo)
 
     now.mic_energy = dot(mic, mic)
     now.mic += ENERGY_SMOOTHING * (now.mic_energy - now.mic)
@@ -100,7 +95,7 @@ def estimate(model: Model, line: DelayLine, mic: Reals) -> None:
     if model.levels.now.far_active:
         error = model.steady.now.error_energy
         now.merit += MERIT_SMOOTHING * ((now.mic_energy - error) / (now.mic_energy + error + TINY) - now.merit)
-    track_levels(model.levels, line, model.mic, model.nimble.error, now.mic_energy)
+    track_levels(model.levels, line, spectrum, model.nimble.error, now.mic_energy)
     now.blocks += 1
     now.overtaken = False
     if now.blocks % REVIEW_BLOCKS == 0:

@@ -11,6 +11,7 @@ from aec.canceller.dsp import TINY, Reals, Scalars, clamp, dot, f32, reals, scal
 from aec.canceller.framing import Framing
 from aec.canceller.suppress.bands import FRAME_BLOCKS
 from aec.jit import kernel
+from aec.lanes import LANES, lanes, total, zero
 
 CONTOURS = 16  # each the mean of three bands, from 250 Hz to 5 kHz
 FIRST_BAND = 4
@@ -42,11 +43,12 @@ def match(envelopes: Envelopes, far_levels: Reals, mic_levels: Reals) -> None:
     far_change = _changes(far_levels, settled, envelopes.trends[0], envelopes.far[now.newest])
     now.far_energy = MEMORY * now.far_energy + far_change
     now.mic_energy = MEMORY * now.mic_energy + _changes(mic_levels, settled, envelopes.trends[1], envelopes.mic)
+    mic = lanes(envelopes.mic)
     for lag in range(lags):
-        far, total = envelopes.far[now.newest + lag - lags * (now.newest + lag >= lags)], f32(0)
-        for contour in range(CONTOURS):
-            total += far[contour] * envelopes.mic[contour]
-        matches[lag] = MEMORY * matches[lag] + total
+        far, products = lanes(envelopes.far[now.newest + lag - lags * (now.newest + lag >= lags)]), zero(mic)
+        for part in range(CONTOURS // LANES):
+            products += far[part] * mic[part]
+        matches[lag] = MEMORY * matches[lag] + total(products)
         if matches[lag] > matches[now.lag]:
             now.lag = lag
 

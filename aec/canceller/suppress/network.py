@@ -17,6 +17,7 @@ from aec.canceller.suppress.bands import BANDS
 from aec.canceller.suppress.dense import Dense
 from aec.canceller.suppress.features import BAND_FEATURES, FEATURES
 from aec.jit import kernel
+from aec.lanes import wide_lanes
 
 LARGEST_CELL = f32(2000)  # as far as one can get in a training call; in a long call some would grow without end
 
@@ -36,8 +37,7 @@ class Network(NamedTuple):
     cells: Reals
     gates: Reals
     context: Reals
-    codes: NDArray[np.int16]  # scratch, as is the next
-    unit: Reals
+    codes: NDArray[np.int16]  # scratch
     gains: Reals
 
 
@@ -59,7 +59,6 @@ def new_network(weights: Weights) -> Network:
         gates=reals(gates),
         context=reals(len(weights.context.bias)),
         codes=np.zeros(FEATURES, np.int16),
-        unit=reals(BANDS),
         gains=reals(BANDS),
     )
 
@@ -76,17 +75,9 @@ def infer(network: Network, features: Reals) -> None:
     _lstm(network.gates, network.cells, hidden)
     dense.apply(weights.context, hidden, network.codes, network.context)
 
-    logits, unit = network.gains, network.unit
-    copy(network.context, logits)
-    for index in range(len(weights.local)):
-        copy(weights.local_bias[index], unit)
-        _mix_rows(weights.local[index][:BAND_FEATURES], features, unit)
-        _mix_rows(weights.local[index][BAND_FEATURES:], network.context, unit)
-        weight = weights.local_out[index]
-        for band in range(BANDS):
-            logits[band] += weight * max(unit[band], f32(0))
+    _weigh_bands(weights, features, network.context, network.gains)
     for band in range(BANDS):
-        network.gains[band] = _sigmoid(logits[band])
+        network.gains[band] = _sigmoid(network.gains[band])
 
 
 @kernel
@@ -100,11 +91,19 @@ def _lstm(gates: Reals, cells: Reals, hidden: Reals) -> None:
 
 
 @kernel
-def _mix_rows(weights: Reals, rows: Reals, out: Reals) -> None:
-    for row in range(len(weights)):
-        weight, values = weights[row], rows[row * BANDS :]
-        for band in range(len(out)):
-            out[band] += weight * values[band]
+def _weigh_bands(weights: Weights, features: Reals, context: Reals, logits: Reals) -> None:
+    """The layer that all bands share."""
+    own, given, out = wide_lanes(features), wide_lanes(context), wide_lanes(logits)
+    copy(context, logits)
+    for index in range(len(weights.local)):
+        mix, bias = weights.local[index], wide_lanes(weights.local_bias[index])
+        for bands in range(len(out)):
+            unit = bias[bands]
+            for row in range(BAND_FEATURES):
+                unit += mix[row] * own[row * len(out) + bands]
+            for row in range(len(mix) - BAND_FEATURES):
+                unit += mix[BAND_FEATURES + row] * given[row * len(out) + bands]
+            out[bands] += weights.local_out[index] * max(unit, 0)
 
 
 @kernel
