@@ -14,7 +14,8 @@ SHIFT_DELAY_S = 0.004  # of the Hilbert filter, which then works from about 150 
 STEP_S = 0.06  # about one trip round the loop
 START_DB = -24.0  # the monitor fades in, so that a loop shows itself before it can swell fast
 RISE_DB = 0.6  # per step
-MAX_LOOP_GAIN = 1.5  # of a loop that the canceller is in; at 4 its errors were enough to howl
+MAX_LOOP_GAIN = 1.5  # of a loop that the canceller is in; at 4 its errors are enough to howl
+MAX_LINEAR_LOOP_GAIN = 0.7  # with no suppressor to catch those errors
 LIMIT_DB = -18.0  # the most that the monitor plays
 OVERLOAD_DB = -10.0  # in a very loud room the microphone saturates before the monitor reaches its limit
 HOWL_STEPS = 10  # speech does not stay at the limit for this long
@@ -54,6 +55,7 @@ class HowlGuard:
     def __init__(self, canceller: EchoCanceller) -> None:
         rate = canceller.settings.sample_rate
         self._canceller = canceller
+        self._max_loop_gain = MAX_LOOP_GAIN if canceller.settings.suppress else MAX_LINEAR_LOOP_GAIN
         self._shifter = _FrequencyShifter(rate)
         self._gain_db, self._ceiling_db = START_DB, 0.0
         self._applied = self._wanted = 0.0
@@ -78,7 +80,7 @@ class HowlGuard:
             self._ceiling_db = self._gain_db - CUT_DB
             self._loud_steps = 0
             logging.getLogger("aec").warning("The monitor began to howl and was turned down by %.0f dB.", CUT_DB)
-        allowed_db = -20 * math.log10(max(1.0, self._room_gain() / MAX_LOOP_GAIN))
+        allowed_db = -20 * math.log10(max(1.0, self._room_gain() / self._max_loop_gain))
         self._gain_db = min(self._gain_db + RISE_DB, self._ceiling_db, allowed_db)
         self._wanted = 10 ** (min(self._gain_db, LIMIT_DB - level_db) / 20)
 

@@ -7,7 +7,7 @@ from scipy.signal import butter, sosfilt
 
 from aec.settings import ALGORITHMS
 from tests.canceller import scenes
-from tests.canceller.scenes import RATE, heard, silence, switched
+from tests.canceller.scenes import RATE, heard, silence, spoken, switched
 from tests.signals import echo, noise, ratio_db, speech
 
 FAR = speech(14)
@@ -55,6 +55,14 @@ def test_the_delay_is_found(delay_ms):
     result = run(FAR, heard(FAR, delay_ms=delay_ms))
     assert result.erle_db(8) > 30
     assert result.stats.locked and result.stats.delay_ms == pytest.approx(delay_ms, abs=0.5)
+
+
+@pytest.mark.parametrize("delay_ms", [3, 4, 5, 6, 7, 8, 9])
+def test_a_short_faint_echo_is_learned_under_a_voice_that_never_stops(delay_ms):
+    near = spoken("near", len(FAR) / RATE)
+    faint = 0.5 * heard(FAR, delay_ms=delay_ms)
+    result = run(FAR, faint + near)
+    assert ratio_db(faint[8 * RATE :], (result.out - near)[8 * RATE :]) > 6
 
 
 @pytest.mark.parametrize(("far_gain", "mic_gain"), [(1e-3, 1e-3), (0.01, 10), (10, 0.01)])

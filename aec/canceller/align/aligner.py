@@ -129,11 +129,12 @@ def _recentre(aligner: Aligner, model: Model) -> bool:
         return False
     arrival = _onset(model.norms, model.now.partitions) * block if learned else int(now.lag - line.now.delay)
     step = 0 if block <= arrival < (HEADROOM_BLOCKS + 3) * block else reachable(line, arrival - HEADROOM_BLOCKS * block)
-    if abs(step) < block // 2:  # the line is at its limit
-        step = 0
     if not learned and (step or not now.found):
         # A direct sound at a partition's very end is learned, slowly, as wrap-around in the next. So put it early.
         step = reachable(line, step + (arrival - step) % block - block // 4)
+    if now.found and abs(step) < block // 2:  # the line is as near its limit as it can be
+        return False
+    if not learned:
         expect_echo(model, (arrival - step) // block)
     now.found = True
     if step:
