@@ -1,11 +1,14 @@
 """Reading whatever libsndfile reads, in blocks, at any rate."""
 
 import contextlib
+import functools
 import itertools
 import os
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import soundfile
@@ -13,14 +16,18 @@ import soxr
 from numpy.typing import NDArray
 
 from aec.errors import InputError
+from aec.files.compressed import is_chained_ogg, unbounded_mp3
 from aec.files.destination import StrPath, describe
-from aec.files.unfinished import WavFile
+from aec.files.splice import Splice
+from aec.files.unfinished import finished
 from aec.settings import MAX_RATE, MIN_RATE
 
 Samples = NDArray[np.float32]
 
 BLOCK_FRAMES = 32_768  # long enough to hide Python's overhead, short enough to stay in the cache
 _UNKNOWN_FRAMES = 2**63 - 1  # what libsndfile reports for a stream that was encoded through a pipe
+_LEFTOVER_BYTES = 8_192  # more than the unfinished last block of any encoding
+_CONVERT = "convert it to WAV, with ffmpeg for example"
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,8 @@ class AudioFile:
                     raise InputError(f"{self.path} holds NaN or infinite samples, the first at {seconds:.2f} s")
                 position += len(chunk)
                 yield chunk
+            if sound.stopped_early():
+                raise InputError(f"{self.path} changes its format at {position / self.rate:.2f} s; {_CONVERT}")
         if position < self.frames:
             raise InputError(f"{self.path} is damaged: it breaks off at {position / self.rate:.2f} s")
 
@@ -120,11 +129,23 @@ class _Decoder(soundfile.SoundFile):
         return False
 
     def chunks(self) -> Iterator[Samples]:
-        while len(chunk := self.read(BLOCK_FRAMES, dtype="float32", always_2d=True)):
+        while len(chunk := self._next_chunk()):
             yield chunk
 
+    def stopped_early(self) -> bool:
+        """The MP3 decoder takes a change of rate or channels for the end of the file."""
+        return isinstance(self.name, Splice) and self.name.unread > _LEFTOVER_BYTES
+
+    def _next_chunk(self) -> Samples:
+        read = functools.partial(self.read, BLOCK_FRAMES, dtype="float32", always_2d=True)
+        if not isinstance(self.name, Splice):
+            return read()
+        # A splice is read through Python callbacks. In the main thread Ctrl-C would end there, as a false end of file.
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(read).result()
+
     def true_frames(self) -> int:
-        header_may_be_wrong = self.format == "MP3" or self.frames == _UNKNOWN_FRAMES
+        header_may_be_wrong = self.subtype.startswith("MPEG") or self.frames == _UNKNOWN_FRAMES
         return sum(map(len, self.chunks())) if header_may_be_wrong else self.frames
 
 
@@ -136,10 +157,27 @@ def _open(path: Path) -> Iterator[_Decoder]:
         if not path.is_file():
             raise InputError(f"{path} is {'a folder' if path.is_dir() else 'a pipe or a device'}, not an audio file")
         if path.suffix.lower() == ".raw":
-            raise InputError(f"{path} has no header to give its rate and encoding: convert it to WAV")
-        with WavFile(path) as file, _Decoder(file if file.unfinished else native_name(path)) as sound:
-            yield sound
+            raise InputError(f"{path} has no header to give its rate and encoding; {_CONVERT}")
+        with path.open("rb") as file, _decoder(path, file) as sound:
+            try:
+                yield sound
+            except soundfile.LibsndfileError as error:
+                raise InputError(f"{path} is damaged or cut off ({describe(error)}); {_CONVERT}") from error
     except OSError as error:
         raise InputError(f"cannot read {path}: {describe(error)}") from error
     except soundfile.LibsndfileError as error:
-        raise InputError(f"cannot read {path} as audio: {describe(error)}") from error
+        raise InputError(
+            f"cannot read {path} as audio ({describe(error)}); if it plays elsewhere, {_CONVERT}"
+        ) from error
+
+
+def _decoder(path: Path, file: BinaryIO) -> _Decoder:
+    if is_chained_ogg(file):
+        raise InputError(f"{path} holds several Ogg streams end to end, and only the first could be read; {_CONVERT}")
+    sound = _Decoder(finished(file) or native_name(path))
+    if sound.subtype == "MPEG_LAYER_III" and (
+        mp3 := unbounded_mp3(file, rate=sound.samplerate, channels=sound.channels)
+    ):
+        sound.close()
+        return _Decoder(mp3)
+    return sound

@@ -1,70 +1,81 @@
-"""WAV files whose recorder died before it wrote their length, so that the header claims too little or nothing."""
+"""Files whose recorder died, or wrote to a pipe, so that the header claims too little or nothing."""
 
-import io
 import struct
-from pathlib import Path
+from dataclasses import dataclass
+from typing import BinaryIO
 
-_CHUNK_HEADER_BYTES = 8
+from aec.files.splice import Splice, bytes_at, patched, size_of
+
 _SLACK_BYTES = 1024  # this little after the samples is padding or an old-style tag, and not worth saving
-_TAGS = (b"ID3", b"APET")  # tagging programs append these without a chunk around them
+_NOT_SOUND = (b"ID3", b"APET", b"caff")  # tags without a chunk around them, and the header that sox repeats in a pipe
 _RF64_DATA_SIZE_AT = 28
+_AU_ORDERS = {b".snd": ">", b"dns.": "<"}
 
 
-class WavFile(io.FileIO):
-    """A file to read, which shows an unfinished WAV header as one whose samples run to the end of the file."""
+@dataclass(frozen=True)
+class _Layout:
+    header: struct.Struct  # of a chunk: its name and size
+    first_chunk_at: int = 12
+    data_name: bytes = b"data"
+    empty_size: int = 0  # of a data chunk without samples
+    alignment: int = 2
 
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
-        self._patches = self._header_patches()
-        self.seek(0)
+    def chunk_at(self, file: BinaryIO, position: int) -> tuple[bytes, int]:
+        return self.header.unpack(bytes_at(file, position, self.header.size).ljust(self.header.size, b"\0"))
 
-    @property
-    def unfinished(self) -> bool:
-        return bool(self._patches)
 
-    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
-        start = self.tell()
-        count = super().readinto(buffer) or 0
-        for position, byte in self._patches.items():
-            if start <= position < start + count:
-                buffer[position - start : position - start + 1] = bytes([byte])
-        return count
+_LAYOUTS = {
+    b"RIFF": _Layout(struct.Struct("<4sI")),
+    b"RF64": _Layout(struct.Struct("<4sI")),
+    b"RIFX": _Layout(struct.Struct(">4sI")),
+    b"FORM": _Layout(struct.Struct(">4sI"), data_name=b"SSND", empty_size=8),
+    b"caff": _Layout(struct.Struct(">4sQ"), first_chunk_at=8, empty_size=4, alignment=1),
+}
 
-    def _header_patches(self) -> dict[int, int]:
-        head = self.read(_RF64_DATA_SIZE_AT + 8)
-        if head[:4] not in (b"RIFF", b"RIFX", b"RF64") or head[8:12] != b"WAVE":
-            return {}
-        order = ">" if head[:4] == b"RIFX" else "<"
-        file_bytes = self.seek(0, io.SEEK_END)
-        start = 12
-        while True:
-            name, size = self._chunk_at(start, order)
-            start += _CHUNK_HEADER_BYTES
-            if name == b"data":
-                break
-            if not _is_chunk_name(name):
-                return {}
-            start += size + size % 2
-        if head[:4] == b"RF64":
-            size = int.from_bytes(head[_RF64_DATA_SIZE_AT:], "little")
-        rest = file_bytes - start - size
-        if size and self._chunk_at(0, order)[1] + _CHUNK_HEADER_BYTES == file_bytes:
-            return {}
-        if rest <= (_SLACK_BYTES if size else 0) or self._metadata_at(start + size, order, rest):
-            return {}
-        if head[:4] == b"RF64":
-            return dict(enumerate(struct.pack("<Q", file_bytes - start), _RF64_DATA_SIZE_AT))
-        # These two sizes are how libsndfile marks its own unfinished files, which it reads to their end.
-        return dict(enumerate(struct.pack(f"{order}I", 8), 4)) | dict(enumerate(bytes(4), start - 4))
 
-    def _metadata_at(self, position: int, order: str, rest: int) -> bool:
-        """Whether a chunk or a tag follows the samples, with or without the byte that pads an odd size."""
-        chunks = (self._chunk_at(position + pad, order) for pad in range(position % 2 + 1))
-        return any(name.startswith(_TAGS) or (_is_chunk_name(name) and size <= rest) for name, size in chunks)
+def finished(file: BinaryIO) -> Splice | None:
+    """An unfinished WAV, AIFF, CAF or AU file as one whose samples run to its end; None for any other file."""
+    magic = bytes_at(file, 0, 4)
+    if magic in _AU_ORDERS:
+        start, size = struct.unpack(f"{_AU_ORDERS[magic]}2I", bytes_at(file, 4, 8).ljust(8, b"\0"))
+        stale = size_of(file) - start - size > (_SLACK_BYTES if size else 0)
+        return patched(file, {8: b"\xff" * 4}) if stale else None  # AU's "unknown"
+    if (layout := _LAYOUTS.get(magic)) is None or (data_at := _find_data(file, layout)) is None:
+        return None
+    start, size = data_at + layout.header.size, layout.chunk_at(file, data_at)[1]
+    if magic == b"RF64":
+        size = int.from_bytes(bytes_at(file, _RF64_DATA_SIZE_AT, 8), "little")
+    held = size_of(file) - start
+    if magic == b"caff" and (size > held or _sound_follows(file, layout, start, size)):
+        return patched(file, {data_at: layout.header.pack(layout.data_name, held)})
+    if not _sound_follows(file, layout, start, size):
+        return None
+    if magic == b"RF64":
+        return patched(file, {_RF64_DATA_SIZE_AT: struct.pack("<Q", held)})
+    # libsndfile takes these two sizes for the mark of an unfinished file, which it reads to its end, even past 4 GiB.
+    return patched(file, {0: layout.header.pack(magic, 8), data_at: layout.header.pack(layout.data_name, 0)})
 
-    def _chunk_at(self, position: int, order: str) -> tuple[bytes, int]:
-        self.seek(position)
-        return struct.unpack(f"{order}4sI", self.read(_CHUNK_HEADER_BYTES).ljust(_CHUNK_HEADER_BYTES, b"\0"))
+
+def _find_data(file: BinaryIO, layout: _Layout) -> int | None:
+    position = layout.first_chunk_at
+    while True:
+        name, size = layout.chunk_at(file, position)
+        if name == layout.data_name:
+            return position
+        if not _is_chunk_name(name):
+            return None
+        position += layout.header.size + size + size % layout.alignment
+
+
+def _sound_follows(file: BinaryIO, layout: _Layout, start: int, size: int) -> bool:
+    """Whether samples, and not a chunk or a tag, come after the `size` bytes that the data chunk claims."""
+    end, empty = start + max(size, layout.empty_size), size <= layout.empty_size
+    rest = size_of(file) - end
+    outer_size_agrees = layout.chunk_at(file, 0)[1] + layout.header.size == size_of(file)
+    if rest <= 0 or (not empty and (outer_size_agrees or rest <= _SLACK_BYTES)):
+        return False
+    chunks = (layout.chunk_at(file, end + pad) for pad in range(end % 2 + 1))  # an odd size may or may not be padded
+    return not any(name.startswith(_NOT_SOUND) or (_is_chunk_name(name) and size <= rest) for name, size in chunks)
 
 
 def _is_chunk_name(name: bytes) -> bool:

@@ -1,4 +1,6 @@
 import os
+import re
+import signal
 import struct
 from pathlib import Path
 
@@ -10,9 +12,11 @@ from hypothesis import strategies as st
 
 from aec.errors import InputError
 from aec.files import open_audio
+from aec.files.splice import Splice
 from tests.files.pairs import RATE, saved
 
 SAMPLES = Path(__file__).parents[3] / "shared/data/formats"
+UPDATE_HEADER_NOW = 0x1060  # a command of libsndfile
 
 
 def tone(seconds=3.0, rate=RATE):
@@ -60,11 +64,90 @@ def test_a_wav_with_an_unfinished_header_is_read_to_its_end(tmp_path, endian, ri
     assert np.array_equal(open_audio(path).read(), whole)
 
 
-@pytest.mark.parametrize("container", ["WAV", "WAVEX", "RF64"])
-def test_a_recording_that_was_never_closed_is_read(tmp_path, container):
-    with soundfile.SoundFile(tmp_path / "a.wav", "w", RATE, 1, "PCM_24", format=container) as recorder:
-        recorder.write(tone())
-        assert np.allclose(open_audio(tmp_path / "a.wav").read()[:, 0], tone(), atol=1e-6)
+@pytest.mark.parametrize("container", ["WAV", "WAVEX", "RF64", "W64", "AIFF", "CAF", "AU"])
+@pytest.mark.parametrize("subtype", ["PCM_24", "FLOAT"])
+@pytest.mark.parametrize("announced", [0, 1001])
+def test_a_recording_that_was_never_closed_is_read_whole(tmp_path, container, subtype, announced):
+    path = tmp_path / "a"
+    with soundfile.SoundFile(path, "w", RATE, 1, subtype, format=container) as recorder:
+        recorder.write(tone()[:announced])
+        soundfile._snd.sf_command(recorder._file, UPDATE_HEADER_NOW, soundfile._ffi.NULL, 0)
+        recorder.write(tone()[announced:])
+        assert np.allclose(open_audio(path).read()[:, 0], tone(), atol=1e-6)
+
+
+def test_a_caf_of_unknown_length_is_read_whole(tmp_path):
+    path = saved(tmp_path / "a.caf", tone())
+    path.write_bytes(re.sub(b"data.{8}", b"data" + b"\xff" * 8, path.read_bytes(), count=1, flags=re.DOTALL))
+    assert np.allclose(open_audio(path).read()[:, 0], tone(), atol=1e-4)
+
+
+@pytest.mark.parametrize(("name", "header"), [("a.aiff", ">4sI"), ("a.caf", ">4sQ")])
+def test_a_chunk_after_the_samples_is_not_taken_for_sound(tmp_path, name, header):
+    path = saved(tmp_path / name, tone())
+    path.write_bytes(path.read_bytes() + struct.pack(header, b"free", 4000) + bytes(4000))
+    assert open_audio(path).frames == 3 * RATE
+
+
+def loud_then_quiet(rate, channels):
+    """As an MP3, its first frames are far larger than the rest."""
+    noise = np.random.default_rng(1).uniform(-0.3, 0.3, (3 * rate, channels))
+    return noise * (np.arange(3 * rate) < rate // 4)[:, None] + tone(rate=rate)[:, None] / 10
+
+
+def without_first_frame(mp3):
+    return mp3[mp3.index(mp3[:2], mp3.index(b"LAME") + 36) :]
+
+
+@pytest.mark.parametrize("rate", [8_000, 11_025, 16_000, 24_000, 32_000, 44_100, 48_000])
+@pytest.mark.parametrize("channels", [1, 2])
+@pytest.mark.parametrize("tag", [b"", b"ID3\4\0\0\0\0\1\0" + bytes(128)], ids=["bare", "tagged"])
+def test_an_mp3_from_a_pipe_is_read_whole_and_in_time(tmp_path, capfd, rate, channels, tag):
+    path = saved(tmp_path / "a.mp3", loud_then_quiet(rate, channels), rate)
+    whole = open_audio(path).read()
+    path.write_bytes(tag + without_first_frame(path.read_bytes()))  # which holds the Xing header
+    piped = open_audio(path).read()
+    assert 0 <= len(piped) - len(whole) < 2 * 1152
+    assert np.allclose(piped[: len(whole)], whole, atol=1e-6)
+    assert capfd.readouterr().err == ""
+
+
+def test_an_mp3_whose_encoder_was_killed_is_read_to_its_last_whole_frame(tmp_path):
+    path = saved(tmp_path / "a.mp3", loud_then_quiet(RATE, 1))
+    content = re.sub(b"(Xing.{4}).{8}", rb"\1" + bytes(8), path.read_bytes(), count=1, flags=re.DOTALL)
+    path.write_bytes(content[:-10])
+    assert open_audio(path).seconds == pytest.approx(3, abs=0.05)
+
+
+def test_mp3s_joined_end_to_end_are_read_whole(tmp_path):
+    path = saved(tmp_path / "a.mp3", tone())
+    path.write_bytes(path.read_bytes() * 2)
+    assert len(open_audio(path).read()) / RATE == pytest.approx(6, abs=0.2)
+
+
+@pytest.mark.parametrize(("name", "rate", "reason"), [("a.ogg", RATE, "several Ogg"), ("a.mp3", 44_100, "its format")])
+def test_joined_files_that_cannot_be_read_whole_are_refused(tmp_path, name, rate, reason):
+    first = saved(tmp_path / name, tone()).read_bytes()
+    path = saved(tmp_path / name, loud_then_quiet(rate, 1), rate)
+    path.write_bytes(first + path.read_bytes())
+    with pytest.raises(InputError, match=reason):
+        open_audio(path).read()
+
+
+def test_ctrl_c_is_not_taken_for_the_end_of_a_mended_file(tmp_path, monkeypatch):
+    path = saved(tmp_path / "a.wav", tone(10))
+    path.write_bytes(path.read_bytes()[:40] + bytes(4) + path.read_bytes()[44:])
+    blocks, read = open_audio(path).blocks(), Splice.readinto
+    next(blocks)
+
+    def interrupted(splice, buffer):
+        monkeypatch.undo()
+        signal.raise_signal(signal.SIGINT)
+        return read(splice, buffer)
+
+    monkeypatch.setattr(Splice, "readinto", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        list(blocks)
 
 
 @pytest.mark.parametrize(
@@ -101,8 +184,8 @@ def test_a_flac_that_does_not_state_its_length_is_counted(tmp_path):
     rate=st.sampled_from([None, 8_000, 44_100]),
 )
 def test_the_block_length_does_not_change_what_is_read(tmp_path_factory, frames, block, channels, rate):
-    signal = np.random.default_rng(frames).uniform(-0.5, 0.5, (frames, channels))
-    audio = open_audio(saved(tmp_path_factory.mktemp("blocks") / "a.wav", signal))
+    noise = np.random.default_rng(frames).uniform(-0.5, 0.5, (frames, channels))
+    audio = open_audio(saved(tmp_path_factory.mktemp("blocks") / "a.wav", noise))
     blocks, whole = list(audio.blocks(block, rate=rate)), audio.read(rate=rate)
     assert all(len(each) == block for each in blocks[:-1])
     assert np.array_equal(np.concatenate([whole[:0], *blocks]), whole)
@@ -146,10 +229,11 @@ def test_a_bad_file_is_refused_by_name_with_the_reason(tmp_path, make, reason):
         open_audio(tmp_path / "bad.wav").read()
 
 
+@pytest.mark.parametrize("container", ["WAV", "RF64", "AIFF", "CAF", "AU", "MP3", "OGG"])
 @settings(derandomize=True, deadline=None, max_examples=150)
-@given(damage=st.dictionaries(st.integers(0, 47), st.integers(0, 255), max_size=4), length=st.integers(0, 4_044))
-def test_a_damaged_header_is_read_or_refused_but_never_crashes(tmp_path_factory, damage, length):
-    path = saved(tmp_path_factory.getbasetemp() / "damaged.wav", tone()[:2000])
+@given(damage=st.dictionaries(st.integers(0, 63), st.integers(0, 255), max_size=4), length=st.integers(0, 9_000))
+def test_a_damaged_header_is_read_or_refused_but_never_crashes(tmp_path_factory, container, damage, length):
+    path = saved(tmp_path_factory.getbasetemp() / "damaged.wav", tone()[:2000], format=container)
     content = bytearray(path.read_bytes())
     for position, byte in damage.items():
         content[position] = byte
