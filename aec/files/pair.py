@@ -58,7 +58,8 @@ def _doubt(far: AudioFile, mic: AudioFile, track: DelayTrack | None, levels: Lev
     if track is None and levels.mic_peak < _SILENT_PEAK:
         return f"the mic file {mic.path} is silent; the microphone was probably muted"
     if levels.same:
-        hint = "; if it holds both signals, give --far-channel and --mic-channel" if mic.channels > 1 else ""
+        several = max(far.channels, mic.channels) > 1
+        hint = "; if it holds both signals, give both --far-channel and --mic-channel" if several else ""
         return f"far and mic hold the same sound, so the same file was probably given twice{hint}"
     if track is None and min(far.seconds, mic.seconds) < _SHORTEST_S:
         return "the recording is too short to find an echo in"

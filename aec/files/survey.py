@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,10 +10,11 @@ from aec.files.alignment import Alignment, Move
 from aec.files.reading import BLOCK_FRAMES, AudioFile, Samples, Stream
 from aec.measure import DelayTrack, DelayTracker
 from aec.measure.delay import MAX_OFFSET_S
+from aec.measure.signals import TINY
 
 Progress = Callable[[float], None]
 
-_SAME_SOUND = 2**-15  # copies at different depths differ by no more than a 16-bit step
+_SAME_SOUND = 0.9  # of the energy: a resampled or lossy copy shares more at no delay, and an echo far less
 _ONSET_PEAK = 3e-3  # -50 dBFS: the far end has begun
 _LOCK_S = 2.0  # the tracker may take this long to notice an echo
 
@@ -21,15 +23,25 @@ _LOCK_S = 2.0  # the tracker may take this long to notice an echo
 class Levels:
     far_peak: float = 0.0
     mic_peak: float = 0.0
-    same: bool = True
     far_start_s: float | None = None
+    _shared: Any = 0.0  # sums of products, for each far channel with each mic channel
+    _far_energy: Any = 0.0
+    _mic_energy: Any = 0.0
+
+    @property
+    def same(self) -> bool:
+        """Whether a channel of one file is a copy of a channel of the other."""
+        return bool(np.any(self._shared**2 > _SAME_SOUND * np.outer(self._far_energy, self._mic_energy) + TINY))
 
     def feed(self, *, far: Samples, mic: Samples, start: int, rate: int) -> None:
         self.far_peak = max(self.far_peak, float(np.abs(far).max()))
         self.mic_peak = max(self.mic_peak, float(np.abs(mic).max()))
-        self.same = self.same and far.shape == mic.shape and np.allclose(far, mic, rtol=0, atol=_SAME_SOUND)
         if self.far_start_s is None and self.far_peak > _ONSET_PEAK:
             self.far_start_s = (start + int((np.abs(far).max(axis=1) > _ONSET_PEAK).argmax())) / rate
+        far, mic = (block - block.mean(axis=0, dtype=float) for block in (far, mic))
+        self._shared += np.einsum("nf,nm->fm", far, mic)
+        self._far_energy += np.einsum("nf,nf->f", far, far)
+        self._mic_energy += np.einsum("nm,nm->m", mic, mic)
 
 
 def survey(*, far: AudioFile, mic: AudioFile, progress: Progress | None) -> tuple[DelayTrack | None, Levels]:

@@ -9,6 +9,7 @@ import time
 import numpy as np
 import pytest
 import soundfile
+import soxr
 
 import aec
 from tests.files.pairs import RATE, RECORDINGS, echo, removed_db, run_aec, saved, saved_pair, speech
@@ -62,11 +63,22 @@ def test_the_options_are_those_of_the_library(pair, arguments, options):
 def test_both_signals_may_be_channels_of_one_file():
     far = speech(4)
     saved("both.wav", np.stack([echo(far)[: len(far)], far], axis=1))
-    assert "--far-channel" in cancel(far="both.wav", mic="both.wav", out="wrong.wav").stderr
+    for too_few in ([], ["--far-channel", 2], ["--mic-channel", 1]):
+        assert "both --far-channel" in cancel(*too_few, "--force", far="both.wav", mic="both.wav", out="x.wav").stderr
     run = cancel("--far-channel", 2, "--mic-channel", 1, far="both.wav", mic="both.wav")
     assert run.exit_code == 0 and "Warning" not in run.stderr
     assert soundfile.info("out.wav").channels == 1
     assert removed_db("mic.wav", "out.wav", 3, 4) > 20
+
+
+@pytest.mark.parametrize(("name", "rate", "gain"), [("a.mp3", RATE, 1), ("a.wav", 44_100, 1), ("a.wav", RATE, -0.5)])
+def test_a_converted_copy_counts_as_the_same_file(name, rate, gain):
+    assert "same file" in cancel(mic=saved(name, soxr.resample(gain * speech(4), RATE, rate), rate)).stderr
+
+
+def test_a_shared_dc_offset_is_not_the_same_sound():
+    far = speech(4) / 10
+    assert "Warning" not in cancel(far=saved("far.wav", far + 0.3), mic=saved("mic.wav", echo(far) + 0.3)).stderr
 
 
 @pytest.mark.parametrize("name", ["café take 2", "[red]a[bold]", "$HOME :smile: {0} %s", "通話"])
