@@ -18,7 +18,7 @@ _NOTABLE_DRIFT_PPM = 10  # less is within the error of a short recording
 
 
 @click.command(short_help="Remove the echo from a recorded pair, or from a folder of pairs.")
-@click.argument("folder", type=options.PATH, required=False)
+@click.argument("paths", type=options.PATH, nargs=-1, metavar="[FOLDER]")
 @click.option("--far", type=options.PATH, metavar="FILE", help="What the loudspeaker played.")
 @click.option("--mic", type=options.PATH, metavar="FILE", help="What the microphone heard.")
 @click.option("-o", "--out", type=options.PATH, metavar="PATH", required=True, help="The file, or folder, to write.")
@@ -30,7 +30,7 @@ _NOTABLE_DRIFT_PPM = 10  # less is within the error of a short recording
 @options.json_option
 @options.force_option
 def cancel(
-    folder: Path | None, far: Path | None, mic: Path | None, jobs: int | None, plot: Path | None, **job: Any
+    paths: tuple[Path, ...], far: Path | None, mic: Path | None, jobs: int | None, plot: Path | None, **job: Any
 ) -> None:
     """Remove the far file's echo from the mic file.
 
@@ -43,14 +43,14 @@ def cancel(
     The two files of a pair may differ in format, rate and length, and start up to 10 s apart.
     """
     Settings(algorithm=job["algorithm"], domain=job["domain"], tail_ms=job["tail_ms"])  # refuse before any work
-    if folder is None and far and mic:
+    if not paths and far and mic:
         _cancel_pair(far=far, mic=mic, plot=plot, **job)
-    elif folder is None or far or mic or folder.is_file():
+    elif len(paths) != 1 or far or mic or paths[0].is_file():
         raise InputError("give a pair as --far FILE --mic FILE, or else one folder of pairs")
     elif plot:
         raise InputError("--plot draws one pair: give it as --far FILE --mic FILE")
     else:
-        _cancel_folder(folder, jobs=jobs, **job)
+        _cancel_folder(paths[0], jobs=jobs, **job)
 
 
 def _cancel_pair(*, plot: Path | None, as_json: bool, **job: Any) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from aec.files.cancelling import cancel_blocks
-from aec.files.destination import StrPath, check_destination, write_errors
+from aec.files.destination import StrPath, check_destination, make_folder
 from aec.files.measuring import no_progress, pair_with_echo
 from aec.files.pair import Pair, Progress, check_channels
 from aec.files.reading import AudioFile
@@ -49,8 +49,7 @@ def compare_files(
             check_destination(path, inputs=(far.path, mic.path), force=force)
     pair, _ = pair_with_echo(far=far, mic=mic, progress=lambda done: progress(done / (len(lineup) + 1)))
     if folder:
-        with write_errors(Path(folder)):
-            Path(folder).mkdir(parents=True, exist_ok=True)
+        make_folder(Path(folder))
     trials: list[Trial] = []
     with contextlib.ExitStack() as files:  # no output takes its place until all are complete
         for settings, out in zip(lineup, outs, strict=True):

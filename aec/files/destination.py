@@ -20,6 +20,8 @@ def check_destination(path: StrPath, *, inputs: Iterable[StrPath] = (), force: b
     """Raise `InputError` unless a result may be written to `path`. Call it before the work starts."""
     path = Path(path)
     with write_errors(path):
+        with contextlib.suppress(FileNotFoundError):
+            path.stat()  # `exists` hides a loop of links
         if path.exists():
             if not path.is_file():
                 raise InputError(f"cannot write {path}: it is {'a folder' if path.is_dir() else 'not a regular file'}")
@@ -33,6 +35,13 @@ def check_destination(path: StrPath, *, inputs: Iterable[StrPath] = (), force: b
         if not folder.is_dir():
             raise InputError(f"cannot write {path}: there is no folder {path.parent}")
         tempfile.TemporaryFile(dir=folder).close()
+
+
+def make_folder(path: Path) -> None:
+    with write_errors(path):
+        if path.is_file():
+            raise InputError(f"cannot write into {path}: it is a file, not a folder")
+        path.mkdir(parents=True, exist_ok=True)
 
 
 @contextlib.contextmanager

@@ -12,7 +12,7 @@ import soundfile
 
 from aec.errors import InputError, RunError
 from aec.files.cancelling import CancelResult, cancel_files
-from aec.files.destination import StrPath, check_destination, describe, write_errors
+from aec.files.destination import StrPath, check_destination, describe, make_folder
 from aec.files.survey import Progress
 from aec.files.writing import CONTAINERS
 
@@ -45,8 +45,7 @@ def cancel_folder(
     """
     groups, out = _group_files(Path(folder)), Path(out)
     inputs = [path for group in groups for path in (*group.fars, *group.mics)]
-    with write_errors(out):
-        out.mkdir(parents=True, exist_ok=True)
+    make_folder(out)
     fractions, stopping = [0.0] * len(groups), threading.Event()
 
     def run(index: int, group: _Group) -> PairOutcome:

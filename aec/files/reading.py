@@ -26,6 +26,8 @@ Samples = NDArray[np.float32]
 
 BLOCK_FRAMES = 32_768  # long enough to hide Python's overhead, short enough to stay in the cache
 _UNKNOWN_FRAMES = 2**63 - 1  # what libsndfile reports for a stream that was encoded through a pipe
+_LARGEST_SAMPLE = 2**16  # admits floats on the 16-bit scale; the powers of much larger ones overflow
+_NOT_MPEG = 7  # libsndfile's code for a missing file, which it also gives for a file that is only named .mp3
 _LEFTOVER_BYTES = 8_192  # more than the unfinished last block of any encoding
 _CONVERT = "convert it to WAV, with ffmpeg for example"
 
@@ -64,9 +66,10 @@ class AudioFile:
             for chunk in sound.chunks():
                 if self.channel is not None:
                     chunk = chunk[:, [self.channel - 1]]
-                if not np.isfinite(chunk).all():
-                    seconds = (position + np.isfinite(chunk).all(axis=1).argmin()) / self.rate
-                    raise InputError(f"{self.path} holds NaN or infinite samples, the first at {seconds:.2f} s")
+                if not (valid := np.abs(chunk) < _LARGEST_SAMPLE).all():
+                    fault = "samples far past full scale" if np.isfinite(chunk).all() else "NaN or infinite samples"
+                    seconds = (position + valid.all(axis=1).argmin()) / self.rate
+                    raise InputError(f"{self.path} holds {fault}, the first at {seconds:.2f} s")
                 position += len(chunk)
                 yield chunk
             if sound.stopped_early():
@@ -166,9 +169,8 @@ def _open(path: Path) -> Iterator[_Decoder]:
     except OSError as error:
         raise InputError(f"cannot read {path}: {describe(error)}") from error
     except soundfile.LibsndfileError as error:
-        raise InputError(
-            f"cannot read {path} as audio ({describe(error)}); if it plays elsewhere, {_CONVERT}"
-        ) from error
+        reason = "format not recognised" if error.code == _NOT_MPEG else describe(error)
+        raise InputError(f"cannot read {path} as audio ({reason}); if it plays elsewhere, {_CONVERT}") from error
 
 
 def _decoder(path: Path, file: BinaryIO) -> _Decoder:

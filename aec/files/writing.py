@@ -64,7 +64,7 @@ def write_audio(path: StrPath, *, like: AudioFile) -> Iterator[AudioWriter]:
             _require_room(temporary)
     if writer.clipped_samples:
         logging.getLogger("aec").warning(
-            "%s is clipped at full scale in %d of its samples.", path, writer.clipped_samples
+            "Warning: %s is clipped at full scale in %d of its samples.", path, writer.clipped_samples
         )
 
 

@@ -200,3 +200,14 @@ def test_slow_libraries_stay_unloaded(command, slow):
     run = subprocess.run([command[0], "-X", "importtime", *command[1:]], capture_output=True, text=True, check=True)
     loaded = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
     assert "click" in loaded and loaded.isdisjoint(slow)
+
+
+def test_a_pair_without_its_options_is_told_which_to_use():
+    run = run_aec("cancel", "far.wav", "mic.wav", "-o", "out.wav")
+    assert run.exit_code == 2 and "--far FILE --mic FILE" in run.stderr
+
+
+def test_an_output_that_links_to_itself_is_refused(tmp_path):
+    (tmp_path / "out.wav").symlink_to("out.wav")
+    run = cancel()
+    assert run.exit_code == 2 and "cannot write out.wav" in run.stderr

@@ -79,3 +79,8 @@ def test_a_folder_without_pairs_is_refused(tmp_path, name, words):
     run = run_aec("cancel", tmp_path / name, "-o", tmp_path / "out")
     assert run.exit_code == 2 and words in run.stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_a_file_is_no_folder_to_write_into(calls):
+    run = run_aec("cancel", calls, "-o", calls / "notes.txt")
+    assert run.exit_code == 2 and "not a folder" in run.stderr

@@ -220,6 +220,7 @@ def test_one_channel_can_be_picked(tmp_path):
         (lambda path: saved(path, tone(), 384_000), "384000 Hz"),
         (lambda path: saved(path, np.r_[tone(), np.nan], subtype="FLOAT"), "NaN .* 3.00 s"),
         (lambda path: saved(path, np.r_[np.inf, tone()], subtype="FLOAT"), "infinite .* 0.00 s"),
+        (lambda path: saved(path, np.r_[tone(), 1e30], subtype="FLOAT"), "past full scale.* 3.00 s"),
         (lambda path: os.truncate(saved(path, tone(), format="FLAC"), 9_000), "as audio|damaged"),
     ],
 )
@@ -243,3 +244,9 @@ def test_a_damaged_header_is_read_or_refused_but_never_crashes(tmp_path_factory,
         assert audio.read().shape == (audio.frames, audio.channels)
     except InputError as error:
         assert "damaged.wav" in str(error)
+
+
+def test_a_file_that_is_only_named_mp3_is_not_called_missing(tmp_path):
+    (tmp_path / "a.mp3").write_text("<html>Not found</html>" * 20)
+    with pytest.raises(InputError, match="format not recognised"):
+        open_audio(tmp_path / "a.mp3")
