@@ -3,6 +3,7 @@
 import os
 import re
 import threading
+import unicodedata
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,8 +17,9 @@ from aec.files.destination import StrPath, check_destination, describe, make_fol
 from aec.files.survey import Progress
 from aec.files.writing import CONTAINERS
 
-_STEM = re.compile(r"(?P<prefix>.*_|)(?P<signal>far|lpb|mic)", re.IGNORECASE | re.DOTALL)
-_AUDIO_SUFFIXES = {*CONTAINERS, ".oga", ".aifc", *(f".{name.lower()}" for name in soundfile.available_formats())}
+_STEM = re.compile(r"(?P<prefix>.*[-_]|)(?P<signal>far|lpb|mic)", re.IGNORECASE | re.DOTALL)
+_UNREADABLE_SUFFIXES = {".m4a", ".aac", ".mp4", ".webm", ".wma", ".amr", ".pcm"}  # reported, not passed over
+_READABLE_SUFFIXES = {*CONTAINERS, ".oga", ".aifc", *(f".{name.lower()}" for name in soundfile.available_formats())}
 
 
 @dataclass(frozen=True)
@@ -84,17 +86,22 @@ class _Group:
 
     @property
     def name(self) -> str:
-        return self.prefix.removesuffix("_") or "(unnamed)"
+        return self.prefix[:-1] or "far and mic"
 
     def pair(self) -> tuple[Path, Path]:
         if not self.fars:
             raise InputError(f"{self.mics[0].name} has no {self.prefix}far or {self.prefix}lpb file beside it")
         if not self.mics:
             raise InputError(f"{self.fars[0].name} has no {self.prefix}mic file beside it")
-        for rivals in (self.fars, self.mics):
-            if len(rivals) > 1:
-                raise InputError(f"cannot choose between {' and '.join(path.name for path in rivals)}")
-        return self.fars[0], self.mics[0]
+        return _only(self.fars), _only(self.mics)
+
+
+def _only(paths: list[Path]) -> Path:
+    """An unreadable original gives way to its converted copy."""
+    first, *rivals = [path for path in paths if path.suffix.lower() in _READABLE_SUFFIXES] or paths
+    if rivals:
+        raise InputError(f"cannot choose between {' and '.join(path.name for path in (first, *rivals))}")
+    return first
 
 
 def _group_files(folder: Path) -> list[_Group]:
@@ -105,8 +112,9 @@ def _group_files(folder: Path) -> list[_Group]:
     groups: dict[str, _Group] = {}
     for path in paths:
         match = _STEM.fullmatch(path.stem)
-        if match and path.suffix.lower() in _AUDIO_SUFFIXES and not path.name.startswith("."):  # macOS leaves ._ files
-            group = groups.setdefault(match["prefix"], _Group(match["prefix"]))
+        is_audio = path.suffix.lower() in _READABLE_SUFFIXES | _UNREADABLE_SUFFIXES
+        if match and is_audio and not path.name.startswith("."):  # macOS leaves ._ files, and splits accents off
+            group = groups.setdefault(unicodedata.normalize("NFC", match["prefix"]), _Group(match["prefix"]))
             (group.mics if match["signal"].lower() == "mic" else group.fars).append(path)
     if not groups:
         raise InputError(f"{folder} holds no audio files named NAME_mic with NAME_far or NAME_lpb")

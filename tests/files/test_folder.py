@@ -84,3 +84,20 @@ def test_a_folder_without_pairs_is_refused(tmp_path, name, words):
 def test_a_file_is_no_folder_to_write_into(calls):
     run = run_aec("cancel", calls, "-o", calls / "notes.txt")
     assert run.exit_code == 2 and "not a folder" in run.stderr
+
+
+def test_pairs_are_found_with_a_hyphen_either_spelling_of_an_accent_or_no_name(tmp_path):
+    saved_pair(tmp_path, "take-")
+    saved_pair(tmp_path, "caf\u00e9_")[1].rename(tmp_path / "cafe\u0301_mic.wav")
+    saved_pair(tmp_path)
+    outcomes = cancel_folder(tmp_path, out=tmp_path)
+    assert [outcome.name for outcome in outcomes if outcome.result] == ["cafe\u0301", "far and mic", "take"]
+    assert (tmp_path / "take-out.wav").exists()
+
+
+def test_an_unreadable_format_is_reported_until_it_has_been_converted(tmp_path):
+    for name in ("a_far.m4a", "a_mic.m4a"):
+        (tmp_path / name).write_bytes(b"\0\0\0\x1cftypM4A " + bytes(100))
+    assert "convert it" in str(cancel_folder(tmp_path, out=tmp_path)[0].error)
+    saved_pair(tmp_path, "a_")
+    assert cancel_folder(tmp_path, out=tmp_path)[0].result
