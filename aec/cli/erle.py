@@ -40,6 +40,9 @@ def erle(out_delay_ms: float | None, plot: Path | None, as_json: bool, force: bo
     """
     from aec.files import measure_erle_files, open_audio
 
+    for name in ("far", "near"):
+        if given[f"{name}_channel"] is not None and not given[name]:
+            raise InputError(f"--{name}-channel needs --{name}: name the file again if the signals share it")
     names = [name for name in ("mic", "out", "far", "near") if given[name]]
     files = {name: open_audio(given[name], channel=given[f"{name}_channel"]) for name in names}
     check_plot(plot, inputs=[audio.path for audio in files.values()], force=force)

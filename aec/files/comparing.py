@@ -7,8 +7,8 @@ from pathlib import Path
 
 from aec.files.cancelling import cancel_blocks
 from aec.files.destination import StrPath, check_destination, make_folder
-from aec.files.measuring import no_progress, pair_with_echo
-from aec.files.pair import Pair, Progress, check_channels
+from aec.files.measuring import no_progress, require_echo
+from aec.files.pair import Pair, Progress, align_pair, check_channels
 from aec.files.reading import AudioFile
 from aec.files.writing import AudioWriter, write_audio
 from aec.measure import Erle, ErleMeter
@@ -47,7 +47,8 @@ def compare_files(
     for path in filter(None, outs):
         if path.parent.exists():
             check_destination(path, inputs=(far.path, mic.path), force=force)
-    pair, _ = pair_with_echo(far=far, mic=mic, progress=lambda done: progress(done / (len(lineup) + 1)))
+    pair = align_pair(far=far, mic=mic, progress=lambda done: progress(done / (len(lineup) + 1)))
+    require_echo(pair)
     if folder:
         make_folder(Path(folder))
     trials: list[Trial] = []

@@ -19,19 +19,18 @@ def no_progress(fraction: float) -> None:
     pass
 
 
-def pair_with_echo(*, far: AudioFile, mic: AudioFile, progress: Progress) -> tuple[Pair, DelayTrack]:
+def require_echo(pair: Pair) -> DelayTrack:
     """Refuse a pair that holds no echo, and log a warning for one that merely looks wrong."""
-    pair = align_pair(far=far, mic=mic, progress=progress)
     if pair.track is None:
         raise InputError(pair.doubt)
     if pair.doubt:
         logging.getLogger("aec").warning("Warning: %s.", pair.doubt)
-    return pair, pair.track
+    return pair.track
 
 
 def measure_delay_files(*, far: AudioFile, mic: AudioFile, progress: Progress = no_progress) -> DelayTrack:
     """As `aec.measure.measure_delay`, but the files may differ in rate."""
-    return pair_with_echo(far=far, mic=mic, progress=progress)[1]
+    return require_echo(align_pair(far=far, mic=mic, progress=progress))
 
 
 def measure_erle_files(
@@ -53,10 +52,15 @@ def measure_erle_files(
             raise InputError(f"{audio.path} is too short to measure: it lasts {audio.seconds:.2f} s")
     streams = {"mic": _delayed(mic, 0, mic.rate)}
     if far:
-        pair, _ = pair_with_echo(far=far, mic=mic, progress=lambda done: progress(done / 3))
+        pair = align_pair(far=far, mic=mic, progress=lambda done: progress(done / 3))
+        if pair.track is None and align_pair(far=far, mic=out).track:
+            raise InputError(f"{out.path} holds echo and {mic.path} none, so --mic and --out are probably swapped")
+        require_echo(pair)
         streams["far"] = Stream((block for block, _ in pair.blocks()), far.channels)
     if near:
-        streams["near"] = _delayed(near, round(_delay_ms(source=near, copy=mic) * mic.rate / 1000), mic.rate)
+        advice = "; the voice is judged in the first channel, or in those of --mic-channel and --out-channel"
+        delay_ms = _delay_ms(source=near, copy=_first_channel(mic), advice=advice if mic.channels > 1 else "")
+        streams["near"] = _delayed(near, round(delay_ms * mic.rate / 1000), mic.rate)
     if out_delay_ms is None:
         advice = "; if they are not, give the output's delay with --out-delay-ms"
         out_delay_ms = _delay_ms(source=mic, copy=out, advice=advice, progress=lambda done: progress((1 + done) / 3))
@@ -77,10 +81,14 @@ def measure_erle_files(
 
 def _delay_ms(*, source: AudioFile, copy: AudioFile, advice: str = "", progress: Progress | None = None) -> float:
     if source.channels > MAX_FAR_CHANNELS:
-        source = dataclasses.replace(source, channels=1, channel=1)
+        source = _first_channel(source)
     if (track := align_pair(far=source, mic=copy, progress=progress).track) is None:
         raise InputError(f"{copy.path} holds no trace of {source.path}, so they are probably unrelated{advice}")
     return track.median_ms
+
+
+def _first_channel(audio: AudioFile) -> AudioFile:
+    return dataclasses.replace(audio, channels=1, channel=audio.channel or 1)
 
 
 def _delayed(audio: AudioFile, frames: int, rate: int) -> Stream:

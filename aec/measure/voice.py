@@ -34,7 +34,7 @@ class VoiceMeter:
 
     def finish(self) -> VoiceDamage | None:
         frames = np.concatenate([np.zeros((5, 0)), *self._frames], axis=1)
-        if not frames[0].any():
+        if not self._cross[0].any():  # no voice, or a dead microphone
             return None
         gain = abs(self._cross[0].real.sum()) / frames[0].sum()  # from the clean copy to the voice in the mic
         gain = 1.0 if abs(gain - 1) < _SAME_LEVEL else gain

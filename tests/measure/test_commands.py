@@ -11,6 +11,7 @@ import soxr
 import aec.live
 from aec import RunError
 from aec.live import SimulatedCard, measure_latency
+from aec.measure import measure_erle
 from tests.files.pairs import RATE, echo, moved, removed_db, run_aec, saved, speech
 
 FAR = speech(8)
@@ -176,3 +177,20 @@ def test_the_round_trip_through_jack_is_within_a_millisecond(jack_room):
     options = ["--input-device", "room", "--output-device", "room", "--sweeps", "3", "--json"]
     printed = subprocess.check_output([sys.executable, "-m", "aec", "latency", *options], env=server.env, timeout=120)
     assert json.loads(printed)["delay_ms"] == pytest.approx(1000 * server.period_s + 123, abs=1)
+
+
+def test_a_clean_output_given_as_the_mic_is_called_swapped():
+    assert "swapped" in refusal("erle --far far.wav --mic other.wav --out mic.wav")
+
+
+def test_a_channel_option_without_its_file_is_not_ignored():
+    assert "needs --far" in refusal("erle --mic mic.wav --out out.wav --far-channel 1")
+
+
+def test_a_dead_first_channel_gives_no_voice_figures():
+    voice = speech(8, seed=3)
+    mic = np.stack([0 * voice, MIC[: len(voice)] + voice], axis=1)
+    saved("two.wav", mic)
+    assert "--mic-channel" in refusal("erle --mic two.wav --out two.wav --near other.wav")
+    assert figures("erle --mic two.wav --out two.wav --near other.wav --mic-channel 2 --out-channel 2")["voice"]
+    assert measure_erle(mic=mic, out=mic, near=voice, sample_rate=RATE).voice is None
