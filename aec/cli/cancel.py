@@ -7,7 +7,16 @@ import click
 
 from aec.cli import options
 from aec.cli.plotting import check_plot, write_plot
-from aec.cli.printing import figure, print_error, print_json, print_summary, print_table, print_warning, progress_bar
+from aec.cli.printing import (
+    erle_line,
+    figure,
+    print_error,
+    print_json,
+    print_summary,
+    print_table,
+    print_warning,
+    progress_bar,
+)
 from aec.errors import InputError, RunError
 from aec.settings import Settings
 
@@ -96,17 +105,16 @@ def _cancel_folder(folder: Path, *, as_json: bool, **job: Any) -> None:
 
 
 def _summary(result: "CancelResult") -> dict[str, str]:
-    mic, erle = result.pair.mic, result.erle
+    mic = result.pair.mic
     delay = "no echo found" if result.delay_ms is None else figure(result.delay_ms, "ms")
     if abs(result.drift_ppm or 0) >= _NOTABLE_DRIFT_PPM:
         delay += f" at the start, drifting by {result.drift_ppm:+.0f} ppm"
     if result.pair.alignment.changes_far:
         delay += "; the files were lined up"
-    removed = f"{figure(erle.erle_db, 'dB')} overall, {figure(erle.steady_db, 'dB')} once settled"
     return {
         "Wrote": f"{result.out} ({mic.seconds:.1f} s at {mic.rate} Hz)",
         "Delay": delay,
-        "ERLE": f"not measured: {erle.reason}" if erle.erle_db is None else removed,
+        "ERLE": erle_line(result.erle),
         "Speed": figure(result.speed, "times real time", digits=0 if result.speed >= 10 else 1),
     }
 

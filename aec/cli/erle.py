@@ -8,7 +8,7 @@ import click
 
 from aec.cli import options
 from aec.cli.plotting import check_plot, write_plot
-from aec.cli.printing import figure, print_json, print_summary, print_warning, progress_bar
+from aec.cli.printing import erle_line, figure, print_json, print_summary, print_warning, progress_bar
 from aec.errors import InputError
 
 if TYPE_CHECKING:
@@ -80,11 +80,10 @@ def time_to(seconds: float | None) -> str:
 
 
 def _summary(result: "Erle", *, found_talk: bool) -> dict[str, str]:
-    rows = {"ERLE": f"not measured: {result.reason}"}
+    rows = {"ERLE": erle_line(result)}
     if result.erle_db is not None:
         counted = "of the far end alone" if found_talk else "of sound, all taken for echo; --far leaves out double talk"
-        rows = {
-            "ERLE": f"{figure(result.erle_db, 'dB')} overall, {figure(result.steady_db, 'dB')} in the steady state",
+        rows |= {
             "Time to 10 dB": time_to(result.time_to_10_db_s),
             "Time to 20 dB": time_to(result.time_to_20_db_s),
             "Octave (Hz)": " ".join(f"{hz:>5}" for hz in result.octaves_db),

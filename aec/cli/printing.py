@@ -17,6 +17,8 @@ import click
 if TYPE_CHECKING:
     from rich.console import Console
 
+    from aec.measure import Erle
+
 UNWRAPPED_COLUMNS = 10_000  # a table that goes to a file or a pipe keeps one line a row
 _UNSAFE_CATEGORIES = {"Cc", "Cs", "Zl", "Zp"}  # of Unicode: controls, undecodable bytes, line breaks
 
@@ -31,6 +33,12 @@ def figure(value: float | None, unit: str = "", digits: int = 1) -> str:
     if value is None or not math.isfinite(value):
         return "-"
     return f"{value:z.{digits}f} {unit}".rstrip()
+
+
+def erle_line(erle: "Erle") -> str:
+    if erle.erle_db is None:
+        return f"not measured: {erle.reason}"
+    return f"{figure(erle.erle_db, 'dB')} overall, {figure(erle.steady_db, 'dB')} in the steady state"
 
 
 def print_json(result: Any) -> None:

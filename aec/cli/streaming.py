@@ -14,7 +14,7 @@ import click
 
 from aec.cli import options
 from aec.cli.device_options import device_options
-from aec.cli.printing import figure, print_json, print_summary
+from aec.cli.printing import erle_line, figure, print_json, print_summary
 from aec.settings import BUFFER_MS, Settings
 
 if TYPE_CHECKING:
@@ -82,11 +82,10 @@ def _report(engine: "Engine", erle: "Erle", files: list[Path], *, as_json: bool)
             }
         )
         return
-    removed = f"{figure(erle.erle_db, 'dB')} overall, {figure(erle.steady_db, 'dB')} once settled"
     rows = {
         "Ran": f"{status.seconds:.1f} s at {rate} Hz",
         "Delay": "no echo found" if status.delay_ms is None else figure(status.delay_ms, "ms"),
-        "ERLE": f"not measured: {erle.reason}" if erle.erle_db is None else removed,
+        "ERLE": erle_line(erle),
         "Xruns": f"{status.xruns}, with {status.lost_s:.1f} s of sound lost" if status.lost_s else str(status.xruns),
     }
     print_summary(rows | ({"Wrote": ", ".join(map(str, files))} if files else {}))

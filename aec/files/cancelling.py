@@ -12,8 +12,8 @@ import numpy as np
 import aec  # loads the canceller on first use, so that merely reading files does not import numba
 from aec.files.destination import StrPath, check_destination
 from aec.files.pair import Pair, align_pair, check_channels
+from aec.files.progress import Progress, no_progress, part
 from aec.files.reading import Samples, open_audio
-from aec.files.survey import Progress
 from aec.files.writing import write_audio
 from aec.measure import Erle, ErleMeter
 
@@ -46,7 +46,7 @@ def cancel_files(
     far_channel: int | None = None,
     mic_channel: int | None = None,
     force: bool = False,
-    progress: Progress | None = None,
+    progress: Progress = no_progress,
     observer: Callable[..., None] | None = None,
     **options: Any,
 ) -> CancelResult:
@@ -61,8 +61,8 @@ def cancel_files(
     with write_audio(out, like=mic_file) as writer:
         canceller = aec.EchoCanceller(mic_file.rate, far_channels=far_file.channels, **options)
         started, meter = time.perf_counter(), ErleMeter(sample_rate=mic_file.rate)
-        pair = align_pair(far=far_file, mic=mic_file, progress=_part(progress, 0, _SURVEY_SHARE))
-        for far_block, mic_block, out_block in cancel_blocks(canceller, pair, _part(progress, _SURVEY_SHARE, 1)):
+        pair = align_pair(far=far_file, mic=mic_file, progress=part(progress, 0, _SURVEY_SHARE))
+        for far_block, mic_block, out_block in cancel_blocks(canceller, pair, part(progress, _SURVEY_SHARE, 1)):
             writer.write(out_block)
             meter.feed(far=far_block, mic=mic_block, out=out_block)
             if observer:
@@ -81,7 +81,7 @@ def cancel_files(
 
 
 def cancel_blocks(
-    canceller: "aec.EchoCanceller", pair: Pair, progress: Progress | None = None
+    canceller: "aec.EchoCanceller", pair: Pair, progress: Progress = no_progress
 ) -> Iterator[tuple[Samples, Samples, Samples]]:
     """Run a fresh canceller over a pair. Yield `(far, mic, out)` blocks, with the canceller's latency taken out."""
     latency = canceller.latency
@@ -94,7 +94,3 @@ def cancel_blocks(
         far_waiting, mic_waiting = far[ready:], mic[ready:]
         if ready:
             yield far[:ready], mic[:ready], out[-ready:]
-
-
-def _part(progress: Progress | None, start: float, stop: float) -> Progress | None:
-    return None if progress is None else lambda fraction: progress(start + fraction * (stop - start))

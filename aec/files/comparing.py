@@ -7,8 +7,9 @@ from pathlib import Path
 
 from aec.files.cancelling import cancel_blocks
 from aec.files.destination import StrPath, check_destination, make_folder
-from aec.files.measuring import no_progress, require_echo
-from aec.files.pair import Pair, Progress, align_pair, check_channels
+from aec.files.measuring import require_echo
+from aec.files.pair import Pair, align_pair, check_channels
+from aec.files.progress import Progress, no_progress, part
 from aec.files.reading import AudioFile
 from aec.files.writing import AudioWriter, write_audio
 from aec.measure import Erle, ErleMeter
@@ -47,15 +48,17 @@ def compare_files(
     for path in filter(None, outs):
         if path.parent.exists():
             check_destination(path, inputs=(far.path, mic.path), force=force)
-    pair = align_pair(far=far, mic=mic, progress=lambda done: progress(done / (len(lineup) + 1)))
+    steps = len(lineup) + 1
+    survey_progress, *progresses = (part(progress, step / steps, (step + 1) / steps) for step in range(steps))
+    pair = align_pair(far=far, mic=mic, progress=survey_progress)
     require_echo(pair)
     if folder:
         make_folder(Path(folder))
     trials: list[Trial] = []
     with contextlib.ExitStack() as files:  # no output takes its place until all are complete
-        for settings, out in zip(lineup, outs, strict=True):
+        for settings, out, advance in zip(lineup, outs, progresses, strict=True):
             writer = files.enter_context(write_audio(out, like=mic)) if out else None
-            erle, cpu_s = _run(settings, pair, writer, lambda x: progress((len(trials) + 1 + x) / (len(lineup) + 1)))
+            erle, cpu_s = _run(settings, pair, writer, advance)
             trials.append(Trial(settings, erle, 100 * cpu_s / mic.seconds, out))
     return trials
 

@@ -14,7 +14,7 @@ import soundfile
 from aec.errors import InputError, RunError
 from aec.files.cancelling import CancelResult, cancel_files
 from aec.files.destination import StrPath, check_destination, describe, make_folder
-from aec.files.survey import Progress
+from aec.files.progress import Progress, no_progress
 from aec.files.writing import CONTAINERS
 
 _STEM = re.compile(r"(?P<prefix>.*[-_]|)(?P<signal>far|lpb|mic)", re.IGNORECASE | re.DOTALL)
@@ -37,7 +37,7 @@ def cancel_folder(
     out: StrPath,
     force: bool = False,
     jobs: int | None = None,
-    progress: Progress | None = None,
+    progress: Progress = no_progress,
     **options: Any,
 ) -> list[PairOutcome]:
     """Cancel each `NAME_mic` against `NAME_far` or `NAME_lpb`, into `NAME_out` in the folder `out`.
@@ -55,8 +55,7 @@ def cancel_folder(
             if stopping.is_set():
                 raise CancelledError
             fractions[index] = fraction
-            if progress:
-                progress(sum(fractions) / len(fractions))
+            progress(sum(fractions) / len(fractions))
 
         try:
             far, mic = group.pair()

@@ -7,16 +7,13 @@ import logging
 import numpy as np
 
 from aec.errors import InputError
-from aec.files.pair import Pair, Progress, align_pair
+from aec.files.pair import Pair, align_pair
+from aec.files.progress import Progress, no_progress, part
 from aec.files.reading import BLOCK_FRAMES, AudioFile, Stream
 from aec.measure import DelayTrack, Erle, ErleMeter
 from aec.measure.delay import MAX_OFFSET_S
 from aec.measure.erle_report import MIN_COUNTED_S
 from aec.settings import MAX_FAR_CHANNELS, require_between
-
-
-def no_progress(fraction: float) -> None:
-    pass
 
 
 def require_echo(pair: Pair) -> DelayTrack:
@@ -52,7 +49,7 @@ def measure_erle_files(
             raise InputError(f"{audio.path} is too short to measure: it lasts {audio.seconds:.2f} s")
     streams = {"mic": _delayed(mic, 0, mic.rate)}
     if far:
-        pair = align_pair(far=far, mic=mic, progress=lambda done: progress(done / 3))
+        pair = align_pair(far=far, mic=mic, progress=part(progress, 0, 1 / 3))
         if pair.track is None and align_pair(far=far, mic=out).track:
             raise InputError(f"{out.path} holds echo and {mic.path} none, so --mic and --out are probably swapped")
         require_echo(pair)
@@ -63,7 +60,7 @@ def measure_erle_files(
         streams["near"] = _delayed(near, round(delay_ms * mic.rate / 1000), mic.rate)
     if out_delay_ms is None:
         advice = "; if they are not, give the output's delay with --out-delay-ms"
-        out_delay_ms = _delay_ms(source=mic, copy=out, advice=advice, progress=lambda done: progress((1 + done) / 3))
+        out_delay_ms = _delay_ms(source=mic, copy=out, advice=advice, progress=part(progress, 1 / 3, 2 / 3))
     shift = round(out_delay_ms * mic.rate / 1000)
     streams["out"] = _delayed(out, -shift, mic.rate)
     # Only what both mic and out cover is measured: a missing piece of output would count as perfect cancellation.
@@ -79,7 +76,7 @@ def measure_erle_files(
     return dataclasses.replace(erle, out_delay_ms=out_delay_ms, octaves_db=octaves_db)
 
 
-def _delay_ms(*, source: AudioFile, copy: AudioFile, advice: str = "", progress: Progress | None = None) -> float:
+def _delay_ms(*, source: AudioFile, copy: AudioFile, advice: str = "", progress: Progress = no_progress) -> float:
     if source.channels > MAX_FAR_CHANNELS:
         source = _first_channel(source)
     if (track := align_pair(far=source, mic=copy, progress=progress).track) is None:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from aec.errors import InputError
 from aec.files.alignment import Alignment, plan_alignment
+from aec.files.progress import Progress, no_progress
 from aec.files.reading import AudioFile, Samples, Stream
-from aec.files.survey import Levels, Progress, survey
+from aec.files.survey import Levels, survey
 from aec.measure import DelayTrack
 from aec.measure.delay import MAX_OFFSET_S
 from aec.settings import MAX_DELAY_MS, MAX_FAR_CHANNELS, MAX_MIC_CHANNELS
@@ -26,18 +27,17 @@ class Pair:
     alignment: Alignment
     doubt: str | None  # a sentence that names the likely mistake, if the files do not look like a pair
 
-    def blocks(self, progress: Progress | None = None) -> Iterator[tuple[Samples, Samples]]:
+    def blocks(self, progress: Progress = no_progress) -> Iterator[tuple[Samples, Samples]]:
         """Yield `(far, mic)` at the mic's rate and for its length, with the echo within the canceller's reach."""
         far = Stream(self.alignment.apply(self.far, rate=self.mic.rate, frames=self.mic.frames), self.far.channels)
         done = 0
         for mic in self.mic.blocks():
             yield far.read_padded(len(mic)), mic
             done += len(mic)
-            if progress:
-                progress(done / self.mic.frames)
+            progress(done / self.mic.frames)
 
 
-def align_pair(*, far: AudioFile, mic: AudioFile, progress: Progress | None = None) -> Pair:
+def align_pair(*, far: AudioFile, mic: AudioFile, progress: Progress = no_progress) -> Pair:
     """Read both files once, in constant memory, to find the echo's delay over time and line them up."""
     check_channels(far=far, mic=mic)
     track, levels = survey(far=far, mic=mic, progress=progress)

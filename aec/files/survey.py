@@ -1,18 +1,16 @@
 """The first pass over a pair of files: the echo's delay over time, and the levels that show a mistaken pair."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from aec.files.alignment import Alignment, Move
+from aec.files.progress import Progress, no_progress
 from aec.files.reading import BLOCK_FRAMES, AudioFile, Samples, Stream
 from aec.measure import DelayTrack, DelayTracker
 from aec.measure.delay import MAX_OFFSET_S
 from aec.measure.signals import TINY
-
-Progress = Callable[[float], None]
 
 _SAME_SOUND = 0.9  # of the energy: a resampled or lossy copy shares more at no delay, and an echo far less
 _ONSET_PEAK = 3e-3  # -50 dBFS: the far end has begun
@@ -44,7 +42,7 @@ class Levels:
         self._mic_energy += np.einsum("nm,nm->m", mic, mic)
 
 
-def survey(*, far: AudioFile, mic: AudioFile, progress: Progress | None) -> tuple[DelayTrack | None, Levels]:
+def survey(*, far: AudioFile, mic: AudioFile, progress: Progress) -> tuple[DelayTrack | None, Levels]:
     track, levels = _scan(far, mic, progress)
     if track and levels.far_start_s is not None:
         track = _earliest_repeat(far, mic, track, far_start_s=levels.far_start_s)
@@ -52,7 +50,7 @@ def survey(*, far: AudioFile, mic: AudioFile, progress: Progress | None) -> tupl
 
 
 def _scan(
-    far: AudioFile, mic: AudioFile, progress: Progress | None = None, *, around_s: int = 0
+    far: AudioFile, mic: AudioFile, progress: Progress = no_progress, *, around_s: int = 0
 ) -> tuple[DelayTrack | None, Levels]:
     """Search for the echo on both sides of the delay `around_s`."""
     tracker, levels = DelayTracker(sample_rate=mic.rate), Levels()
@@ -65,8 +63,7 @@ def _scan(
         far_block, mic_block = far_stream.read_padded(count), mic_stream.read_padded(count)
         tracker.feed(far=far_block, mic=mic_block)
         levels.feed(far=far_block, mic=mic_block, start=start, rate=mic.rate)
-        if progress:
-            progress((start + count) / frames)
+        progress((start + count) / frames)
     if track := tracker.finish():
         track = replace(track, delay_ms=track.delay_ms + 1000 * around_s, delays_ms=track.delays_ms + 1000 * around_s)
     return track, levels

@@ -33,12 +33,6 @@ class DelayTrack:
     def median_ms(self) -> float:
         return float(np.median(self.delays_ms))
 
-    def delay_ms_at(self, time_s: float) -> float:
-        """The nearest reading, carried to `time_s` by the drift."""
-        nearest = np.abs(self.times_s - time_s).argmin()
-        slope = (self.drift_ppm or 0.0) / _PPM_PER_MS_PER_S
-        return float(self.delays_ms[nearest] + slope * (time_s - self.times_s[nearest]))
-
 
 def typical_slope(times: np.ndarray, delays: np.ndarray) -> float:
     """The median slope between neighbouring readings, which jumps do not move."""

@@ -35,9 +35,7 @@ class Erle:
     steady_db: float | None = None  # over the second half of the counted time
     time_to_10_db_s: float | None = None  # from the first echo; None if never reached
     time_to_20_db_s: float | None = None
-    octaves_db: dict[int, float] = field(
-        default_factory=dict
-    )  # steady state, by centre frequency; empty bands are left out
+    octaves_db: dict[int, float] = field(default_factory=dict)  # steady state, for each centre frequency with echo
     noise_limited: bool = False  # the room's noise, not echo, holds the steady-state figure down
     counted_s: float = 0.0
     voice: VoiceDamage | None = None  # only when the clean voice was given

@@ -66,7 +66,7 @@ def test_a_jump_shows_and_is_not_taken_for_drift(jump_ms):
     assert jump.size_ms == pytest.approx(jump_ms, abs=0.4)
     assert jump.time_s == pytest.approx(15, abs=1)
     assert track.drift_ppm == pytest.approx(100, abs=5)
-    assert track.delay_ms_at(20) == pytest.approx(42 + jump_ms, abs=0.4)
+    assert np.interp(20, track.times_s, track.delays_ms) == pytest.approx(42 + jump_ms, abs=0.4)
 
 
 def test_two_equal_reflections_cause_no_jumps():
@@ -97,7 +97,7 @@ def test_drift_is_followed_past_the_search_range_and_through_a_pause_in_flat_mem
     held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     track = tracker.finish()
-    assert track.delay_ms_at(290) == pytest.approx(1050 + 145, abs=1)
+    assert np.interp(290, track.times_s, track.delays_ms) == pytest.approx(1050 + 145, abs=1)
     assert not track.jumps
     assert held < far.nbytes / 10
 
