@@ -26,8 +26,22 @@ def _names(_context: click.Context, _option: click.Parameter, values: tuple[str,
 @click.option("-o", "--out", "folder", type=options.PATH, metavar="DIR", help="Write each output here, to listen to.")
 @options.channel_option("far")
 @options.channel_option("mic")
-@click.option("--algorithm", "algorithms", multiple=True, callback=_names, metavar="NAMES", help="[default: all]")
-@click.option("--domain", "domains", multiple=True, callback=_names, metavar="NAMES", help="[default: frequency]")
+@click.option(
+    "--algorithm",
+    "algorithms",
+    multiple=True,
+    callback=_names,
+    metavar="NAMES",
+    help="Separated by commas.  [default: all]",
+)
+@click.option(
+    "--domain",
+    "domains",
+    multiple=True,
+    callback=_names,
+    metavar="NAMES",
+    help="frequency, time, or both.  [default: frequency]",
+)
 @options.tail_option
 @click.option("--suppress/--no-suppress", help="Add the residual suppressor, which hides the differences.")
 @options.plot_option

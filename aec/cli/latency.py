@@ -24,8 +24,17 @@ _NO_DRIFT = "not measured: the echo is too short or too unsteady"
 @click.command(short_help="Measure a sound card's round trip, or a recorded pair's delay.")
 @device_options
 @simulate_option
-@click.option("--sweeps", type=click.IntRange(3, 20), default=5, show_default=True, help="How many to play.")
-@click.option("--level-db", type=click.FloatRange(-60, 0), default=-15, show_default=True, help="Their peak, in dBFS.")
+@click.option(
+    "--sweeps", type=click.IntRange(3, 20), default=5, show_default=True, metavar="N", help="How many to play."
+)
+@click.option(
+    "--level-db",
+    type=click.FloatRange(-60, 0),
+    default=-15,
+    show_default=True,
+    metavar="DB",
+    help="Their peak, in dBFS.",
+)
 @click.option("-o", "--out", type=options.PATH, metavar="FILE", help="Save the impulse response as a WAV file.")
 @click.option("--far", type=options.PATH, metavar="FILE", help="Measure a recorded pair instead: what was played,")
 @click.option("--mic", type=options.PATH, metavar="FILE", help="and what the microphone heard.")

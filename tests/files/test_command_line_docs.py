@@ -23,6 +23,7 @@ def examples(language):
 def checkout(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(RECORDINGS, "recordings")
+    (tmp_path / "clean.wav").touch()  # as the README's first command leaves it
     saved("both.wav", np.stack([soundfile.read(RECORDINGS / name)[0] for name in ("far.wav", "mic.wav")], axis=1))
 
 

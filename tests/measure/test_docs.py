@@ -14,6 +14,7 @@ PAGE = (RECORDINGS.parent / "docs/measurement.md").read_text(encoding="utf-8")
 def checkout(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(RECORDINGS, "recordings")
+    (tmp_path / "clean.wav").touch()  # as the README's first command leaves it
 
 
 def keys(value):
