@@ -57,11 +57,11 @@ def test_a_stray_reading_moves_nothing():
 @given(first=st.integers(-6, 6), later=st.dictionaries(st.integers(1, 12), st.integers(-6, 6), max_size=3))
 def test_moves_pick_exactly_the_right_samples(tmp_path_factory, first, later):
     count = np.arange(1, 8 * RATE + 1, dtype=np.float32)
-    far = open_audio(saved(tmp_path_factory.getbasetemp() / "count.wav", count, subtype="FLOAT"))
+    far = open_audio(saved(tmp_path_factory.getbasetemp() / "count.wav", count / 2**17, subtype="FLOAT"))
     moves = tuple(Move(start, shift) for start, shift in sorted({0: first, **later}.items()))
     expected = np.arange(1, 10 * RATE + 1)
     for move in moves:
         expected[move.start_s * RATE :] = np.arange(move.start_s * RATE, 10 * RATE) + 1 - move.later_s * RATE
     expected[(expected < 1) | (expected > len(count))] = 0
     aligned = np.concatenate(list(Alignment(moves=moves).apply(far, rate=RATE, frames=10 * RATE)))
-    assert np.array_equal(aligned[:, 0], expected)
+    assert np.array_equal(aligned[:, 0] * 2**17, expected)
