@@ -75,7 +75,9 @@ class AudioFile:
             if sound.stopped_early():
                 raise InputError(f"{self.path} changes its format at {position / self.rate:.2f} s; {_CONVERT}")
         if position < self.frames:
-            raise InputError(f"{self.path} is damaged: it breaks off at {position / self.rate:.2f} s")
+            raise InputError(
+                f"{self.path} is damaged: {(self.frames - position) / self.rate:.2f} s of it cannot be read"
+            )
 
 
 def open_audio(path: StrPath, *, channel: int | None = None) -> AudioFile:

@@ -250,3 +250,12 @@ def test_a_file_that_is_only_named_mp3_is_not_called_missing(tmp_path):
     (tmp_path / "a.mp3").write_text("<html>Not found</html>" * 20)
     with pytest.raises(InputError, match="format not recognised"):
         open_audio(tmp_path / "a.mp3")
+
+
+def test_an_ogg_with_a_hole_is_refused_with_how_much_is_lost(tmp_path):
+    path = saved(tmp_path / "a.ogg", np.random.default_rng(1).uniform(-0.3, 0.3, 10 * RATE))
+    content = bytearray(path.read_bytes())
+    content[20_000:20_100] = bytes(100)
+    path.write_bytes(content)
+    with pytest.raises(InputError, match=r"damaged: [01]\.\d\d s of it"):
+        open_audio(path).read()
