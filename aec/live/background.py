@@ -12,7 +12,7 @@ import numpy as np
 
 from aec.errors import RunError
 from aec.live.engine import Block, Engine
-from aec.live.threads import spawn
+from aec.live.threads import raise_failure, spawn
 
 BACKLOG_S = 10.0
 BATCH_S = 0.2
@@ -61,8 +61,7 @@ class _Backlog:
         self._dropping = full
 
     def check(self) -> None:
-        if self._thread.done():
-            self._thread.result()
+        raise_failure(self._thread)
 
     def _run(self) -> None:
         if not self._wait_for_blocks():

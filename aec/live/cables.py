@@ -4,8 +4,9 @@ import re
 from dataclasses import replace
 
 from aec.errors import InputError
+from aec.live.card import SoundCard
 from aec.live.names import Listing, choose
-from aec.live.portaudio import SoundCard, list_devices
+from aec.live.portaudio import list_devices
 
 
 class NamedCables:

@@ -9,7 +9,7 @@ from aec.live.bridge import Bridge
 from aec.live.device import Device
 from aec.live.engine import Engine, Part
 from aec.live.stream import Stream
-from aec.live.threads import hurry, spawn
+from aec.live.threads import hurry, raise_failure, spawn
 from aec.settings import Settings
 
 
@@ -61,8 +61,7 @@ class _Intake(Stream):
 
     def check(self) -> None:
         super().check()
-        if self._pump.done():
-            self._pump.result()
+        raise_failure(self._pump)
 
     def _push(self) -> None:
         hurry(real_time=True)

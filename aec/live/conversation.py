@@ -1,8 +1,6 @@
 """The live interface for programs that talk and listen."""
 
 import asyncio
-import threading
-from collections import deque
 from collections.abc import AsyncIterator, Iterator
 from typing import Any, Self
 
@@ -11,15 +9,14 @@ from numpy.typing import NDArray
 
 from aec.canceller import samples
 from aec.errors import InputError, RunError
+from aec.live.card import SoundCard
 from aec.live.device import Device
-from aec.live.engine import Block, Engine
+from aec.live.engine import Engine
+from aec.live.inbox import Inbox
 from aec.live.playback import Playback
-from aec.live.portaudio import SoundCard
-from aec.live.resampler import Resampler
 from aec.live.status import Status
 from aec.settings import MAX_RATE, MIN_RATE, Settings, require_between
 
-UNREAD_S = 30.0  # the most that is kept for a program that is not reading
 POLL_S = 0.02  # how often a waiting caller looks for a failure
 
 
@@ -55,7 +52,7 @@ class Conversation:
         self.sample_rate = int(sample_rate)
         self._example = np.zeros(round(block_ms * sample_rate / 1000), dtype)
         self._playback = Playback(device.rate, min(1 + stereo, device.max_outputs))
-        self._inbox = _Inbox(device.rate, self.sample_rate, len(self._example))
+        self._inbox = Inbox(device.rate, self.sample_rate, len(self._example))
         self._engine = Engine(device, self._playback, settings)
         self._engine.outlets += [self._inbox.receive, lambda _: self._playback.refill()]
         self._engine.attach(self._inbox)
@@ -119,14 +116,14 @@ class Conversation:
     def __iter__(self) -> Iterator[NDArray[Any]]:
         while not self._has_ended():
             if (block := self._take()) is None:
-                self._inbox.wait()
+                self._inbox.wait(POLL_S)
             else:
                 yield block
 
     async def __aiter__(self) -> AsyncIterator[NDArray[Any]]:
         while not self._has_ended():
             if (block := self._take()) is None:
-                await asyncio.to_thread(self._inbox.wait)
+                await asyncio.to_thread(self._inbox.wait, POLL_S)
             else:
                 yield block
 
@@ -142,41 +139,6 @@ class Conversation:
     def _require_running(self) -> None:
         if self._has_ended():
             raise RunError("the conversation has ended")
-
-
-class _Inbox:
-    """Cleaned sound, cut into blocks at the program's rate. When it is full the oldest block gives way."""
-
-    def __init__(self, device_rate: int, rate: int, block_frames: int) -> None:
-        self.xruns = 0
-        self._resampler = Resampler(device_rate, rate, 1)
-        self._size = block_frames
-        self._rest = np.zeros(0, np.float32)
-        self._blocks: deque[NDArray[np.float32]] = deque(maxlen=round(UNREAD_S * rate / block_frames))
-        self._overflowing = False
-        self._arrival = threading.Condition()
-
-    def receive(self, block: Block) -> None:
-        self._rest = np.concatenate([self._rest, self._resampler.process(block.out)[:, 0]])
-        with self._arrival:
-            while len(self._rest) >= self._size:
-                full = len(self._blocks) == self._blocks.maxlen
-                self.xruns += full and not self._overflowing
-                self._overflowing = full
-                self._blocks.append(self._rest[: self._size])
-                self._rest = self._rest[self._size :]
-                self._arrival.notify_all()
-
-    def take(self) -> NDArray[np.float32] | None:
-        with self._arrival:
-            return self._blocks.popleft() if self._blocks else None
-
-    def wait(self) -> None:
-        with self._arrival:
-            self._arrival.wait_for(lambda: self._blocks, POLL_S)
-
-    def check(self) -> None:
-        pass
 
 
 def _as_frames(audio: NDArray[Any] | bytes) -> NDArray[np.float32]:

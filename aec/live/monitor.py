@@ -6,11 +6,12 @@ import numpy as np
 
 from aec.canceller import EchoCanceller
 from aec.live.bridge import Bridge
+from aec.live.card import SERVER_ALIASES, SoundCard
 from aec.live.device import Device
 from aec.live.engine import Engine
 from aec.live.feedback import HowlGuard
 from aec.live.names import choose
-from aec.live.portaudio import SERVER_ALIASES, SoundCard, list_devices
+from aec.live.portaudio import list_devices
 from aec.live.ring import Ring, Samples
 from aec.live.stream import Source, Stream
 from aec.settings import Settings

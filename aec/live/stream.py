@@ -9,10 +9,11 @@ from typing import Protocol, Self
 
 import numpy as np
 
+from aec.canceller.samples import LARGEST_SAMPLE
 from aec.errors import InputError, RunError
 from aec.live.device import Connection, Device
 from aec.live.ring import Ring, Samples
-from aec.live.threads import spawn
+from aec.live.threads import raise_failure, spawn
 
 CAPTURE_S = 1.0  # the most that waits for a stalled worker
 TICK_S = 0.1  # the watch counts ticks, not time, so that a suspended laptop does not look like a lost device
@@ -22,7 +23,6 @@ STALL_S = 0.1  # a callback this late has missed sound, whether or not the drive
 OWN_LATENCY_S = 0.6  # a backlog that is back this soon was never one: the microphone is slow, as Bluetooth's are
 RELAPSE_S = 1.5, 20.0  # a second gap this long after the first is no longer one accident, but too short a buffer
 SETTLING_S = 0.3  # a sound server flags its own start
-LARGEST_SAMPLE = 1000.0
 
 log = logging.getLogger("aec")
 
@@ -96,8 +96,7 @@ class Stream:
     def check(self) -> None:
         if self._failure:
             raise self._failure
-        if self._watch.done():
-            self._watch.result()
+        raise_failure(self._watch)
 
     def _exchange(self, heard: Samples, to_play: Samples, glitch: bool) -> None:
         """The audio callback: it only copies and counts."""

@@ -28,6 +28,12 @@ def spawn(job: Callable[[], Result]) -> Future[Result]:
     return future
 
 
+def raise_failure(job: Future[None]) -> None:
+    """Raise what a spawned job has raised, without waiting for it."""
+    if job.done():
+        job.result()
+
+
 def within(limit_s: float, job: Callable[[], Result]) -> Result:
     """The result of `job`, or `TimeoutError` while it is left to itself."""
     return spawn(job).result(limit_s)

@@ -11,9 +11,10 @@ from typing import Literal, Self
 
 from aec.errors import InputError, RunError
 from aec.live import pulse
+from aec.live.card import SoundCard
 from aec.live.names import Listing, choose
-from aec.live.portaudio import SoundCard, list_devices
-from aec.live.threads import spawn
+from aec.live.portaudio import list_devices
+from aec.live.threads import raise_failure, spawn
 
 SPEAKER, MICROPHONE = "aec_speaker", "aec_microphone"
 CLEAN = "aec_internal"  # the sink whose monitor is offered as the microphone
@@ -67,8 +68,7 @@ class VirtualDevices:
         self._exit.close()
 
     def check(self) -> None:
-        if self._guard.done():
-            self._guard.result()
+        raise_failure(self._guard)
 
     def _aim(self, card: SoundCard, role: str, **homes: str) -> SoundCard:
         """Each stream carries the names of its devices, which is all that the guard needs to know."""

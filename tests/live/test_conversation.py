@@ -9,7 +9,7 @@ import pytest
 import soxr
 
 from aec.errors import InputError, RunError
-from aec.live import Conversation, SimulatedCard, conversation
+from aec.live import Conversation, SimulatedCard, inbox
 from tests.live.servers import ROOT, wait_until
 from tests.live.stepped import RATE, SteppedCard, keep_blocks
 from tests.signals import noise, ratio_db, speech
@@ -61,7 +61,7 @@ def test_blocks_come_at_the_programs_rate_with_the_local_voice():
 
 
 def test_a_program_that_does_not_read_loses_the_oldest_sound_and_is_told(monkeypatch):
-    monkeypatch.setattr(conversation, "UNREAD_S", 0.5)
+    monkeypatch.setattr(inbox, "UNREAD_S", 0.5)
     audio, signals, run = start(SteppedCard(near=noise(2)))
     with audio:
         run(1.5)

@@ -1,7 +1,7 @@
 import pytest
 
 from aec.errors import InputError, RunError
-from aec.live import cables, monitor, portaudio
+from aec.live import SoundCard, cables, card, monitor
 from aec.live.names import Listing, choose
 
 
@@ -25,7 +25,7 @@ WINDOWS = listings(
 
 @pytest.fixture
 def windows(monkeypatch):
-    for module in portaudio, cables, monitor:
+    for module in card, cables, monitor:
         monkeypatch.setattr(module, "list_devices", lambda: WINDOWS)
 
 
@@ -55,7 +55,7 @@ def test_an_ambiguous_name_lists_its_matches_and_a_wrong_one_lists_all():
 
 def test_devices_of_two_host_apis_are_refused(windows):
     with pytest.raises(InputError, match="one host API"):
-        portaudio.SoundCard.find("usb", "wasapi")
+        SoundCard.find("usb", "wasapi")
 
 
 def test_the_app_is_told_the_cables_other_ends(windows):
@@ -73,6 +73,6 @@ def test_cables_that_would_feed_themselves_are_refused(windows):
 
 
 def test_the_monitor_knows_the_loudspeaker_under_another_name(windows):
-    card = portaudio.SoundCard.find()
-    assert monitor.find_monitor("wasapi", card) is card
-    assert monitor.find_monitor("cable-a", card).output.number == 4
+    default = SoundCard.find()
+    assert monitor.find_monitor("wasapi", default) is default
+    assert monitor.find_monitor("cable-a", default).output.number == 4
