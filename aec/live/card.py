@@ -1,6 +1,7 @@
 """Real sound cards, and their streams."""
 
 import contextlib
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -11,7 +12,7 @@ import numpy as np
 from aec.errors import InputError, RunError
 from aec.live.device import BLOCK_S, Direction, Exchange
 from aec.live.names import Listing, choose
-from aec.live.portaudio import list_devices, or_abandon, sounddevice
+from aec.live.portaudio import list_devices, or_abandon, skip_shutdown, sounddevice
 from aec.live.ring import Samples
 from aec.live.threads import hurry
 from aec.settings import BUFFER_MS, MAX_RATE, MIN_RATE, require_between
@@ -22,6 +23,7 @@ MAX_SERVER_INPUT_MS = 240
 MAX_GROWN_BUFFER_MS = 160
 OPEN_LIMIT_S = 6
 CLOSE_LIMIT_S = 1
+TIMED_OUT = -9987  # PortAudio's paTimedOut
 BACKLOG_BLOCKS = 30  # late blocks in a row; a few are only a hiccup being caught up
 
 
@@ -118,11 +120,25 @@ class _Connection:
             dtype="float32",
             extra_settings=library.WasapiSettings(auto_convert=True) if "WASAPI" in self._host else None,
         )
-        self._stream = self._open()
+        hurry(real_time=True)  # the callback's thread inherits this
+        self._longest_wait_s = math.inf
+        try:
+            self._stream = self._start()
+        except library.PortAudioError as error:
+            if TIMED_OUT not in error.args:
+                raise
+            self._stream = self._start()  # PortAudio allows one second, which a stalled server overruns
         self.latency_s = float(np.sum(self._stream.latency))
         self._longest_wait_s = np.ravel(self._stream.latency)[0] + BLOCK_S / 2  # past this PortAudio polls in a spin
-        hurry(real_time=True)  # the callback's thread inherits this
-        self._stream.start()
+
+    def _start(self) -> Any:
+        stream = self._open()
+        try:
+            stream.start()
+        except sounddevice().PortAudioError:
+            skip_shutdown()  # closing it would cancel its thread a second time, which can crash
+            raise
+        return stream
 
     @property
     def active(self) -> bool:

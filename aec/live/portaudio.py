@@ -51,13 +51,18 @@ def list_devices() -> list[Listing]:
 
 
 def or_abandon(limit_s: float, job: Callable[[], Result], environment: Mapping[str, str] | None = None) -> Result:
-    """PortAudio waits for ever on a sound server that has died, and would do so again when shut down at exit."""
+    """PortAudio waits for ever on a sound server that has died."""
     try:
         with _one_at_a_time, _environment(environment or {}):
             return within(limit_s, job)
     except TimeoutError:
-        atexit.unregister(sounddevice()._exit_handler)
+        skip_shutdown()
         raise
+
+
+def skip_shutdown() -> None:
+    """At exit PortAudio closes every stream, and there is now one that it must not touch."""
+    atexit.unregister(sounddevice()._exit_handler)
 
 
 @contextlib.contextmanager

@@ -27,6 +27,22 @@ streams = list(ThreadPoolExecutor(4).map(connect, sys.argv[1:]))
 print("open", flush=True)
 time.sleep(60)
 """
+START_DURING_A_STALL = """
+import os, signal, sys, threading
+from aec.live import SoundCard, portaudio
+server, streams, running = int(sys.argv[1]), portaudio.sounddevice().Stream, threading.Event()
+def start(stream):
+    del streams.start
+    os.kill(server, signal.SIGSTOP)
+    try:
+        stream.start()
+    finally:
+        os.kill(server, signal.SIGCONT)
+streams.start = start
+connection = SoundCard.find("pulse", "pulse").connect(lambda *_: running.set(), inputs=1, outputs=1)
+assert running.wait(20)
+connection.close()
+"""
 
 
 def change_db(server, sink, sound, source="mic"):
@@ -138,6 +154,13 @@ def test_streams_that_reopen_together_each_find_their_own_device(pulse_room):
     numbers = {name: str(number) for number, name in enumerate(pulse_room.names("sinks"))}
     placed = [line.split("\t")[1] for line in pulse_room.pactl("list", "short", "sink-inputs").splitlines()]
     assert sorted(placed) == sorted(numbers[sink] for sink in sinks)
+
+
+def test_a_stream_whose_start_times_out_is_replaced_and_never_touched_again(pulse_room):
+    command = sys.executable, "-c", START_DURING_A_STALL, pulse_room.server.pid
+    opener = pulse_room.start(*command, stderr=subprocess.PIPE, text=True)
+    complaints = opener.communicate(timeout=60)[1]
+    assert (opener.returncode, "pthread_join" in complaints) == (0, False), complaints
 
 
 @pytest.mark.parametrize("fault", ["server", "device"])
