@@ -1,9 +1,8 @@
-"""The virtual devices of `aec call` on Linux, and the guard that keeps its streams where they belong."""
+"""The virtual devices of `aec call` on Linux."""
 
 import contextlib
 import os
 import re
-import subprocess
 from concurrent.futures import Future
 from dataclasses import replace
 from pathlib import Path
@@ -12,9 +11,10 @@ from typing import Literal, Self
 from aec.errors import InputError, RunError
 from aec.live import pulse
 from aec.live.card import SoundCard
+from aec.live.guard import keep_in_place
 from aec.live.names import Listing, choose
 from aec.live.portaudio import list_devices
-from aec.live.threads import raise_failure, spawn
+from aec.live.threads import raise_failure
 
 SPEAKER, MICROPHONE = "aec_speaker", "aec_microphone"
 CLEAN = "aec_internal"  # the sink whose monitor is offered as the microphone
@@ -51,16 +51,7 @@ class VirtualDevices:
         with contextlib.ExitStack() as stack:
             stack.callback(self._remove)
             self._create()
-            events = subprocess.Popen(
-                pulse.command("subscribe"),
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                env=pulse.environment(),
-                start_new_session=True,
-            )
-            stack.enter_context(events)
-            stack.callback(events.kill)
-            self._guard = spawn(lambda: self._keep_in_place(events))
+            self._guard = stack.enter_context(keep_in_place(self._owner))
             self._exit = stack.pop_all()
         return self
 
@@ -94,29 +85,6 @@ class VirtualDevices:
             for number, owner in _modules():
                 if owner == self._owner:
                     pulse.pactl("unload-module", number)
-
-    def _keep_in_place(self, events: "subprocess.Popen[bytes]") -> None:
-        """The server moves streams to a new default device. If that is one of ours, the call would feed itself."""
-        assert events.stdout
-        while news := os.read(events.stdout.fileno(), 1 << 16):
-            if re.search(rb"on (sink|source|server)", news):
-                self._send_home("sink", "sink-input")
-                self._send_home("source", "source-output")
-        raise RunError("the sound server went away")
-
-    def _send_home(self, kind: str, stream_kind: str) -> None:
-        try:
-            streams = [each for each in pulse.entries(f"{stream_kind}s") if each.get("aec.owner") == self._owner]
-            numbers = {entry["Name"]: entry["#"] for entry in pulse.entries(f"{kind}s")}
-        except RunError:  # a stalled server, which the streams' own watch deals with
-            return
-        for stream in streams:
-            home = stream.get(f"aec.{kind}")
-            if home and home not in numbers:
-                raise RunError(f"the sound device {home!r} went away")
-            if home and stream[kind.title()] != numbers[home]:
-                with contextlib.suppress(RunError):  # the stream has just been reopened, on its own device
-                    pulse.pactl(f"move-{stream_kind}", stream["#"], home)
 
 
 def _choose_real(kind: Literal["sink", "source"], wanted: str | None) -> Listing:

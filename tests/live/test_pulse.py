@@ -120,6 +120,7 @@ def test_a_killed_runs_devices_are_cleared_and_nobody_elses(pulse_room):
     server.pactl("set-default-sink", "aec_speaker")
     first.process.kill()
     assert "aec_microphone" in server.names("sources")
+    wait_until(lambda: len(server.names("clients")) == 1, "the killed run's pactl to end")  # leaving the one that asks
     server.aec("call", "--duration", 0.5).finish()
     assert (server.names("sinks"), server.names("sources")) == (sinks, sources)
 
