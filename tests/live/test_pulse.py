@@ -34,10 +34,8 @@ server, streams, running = int(sys.argv[1]), portaudio.sounddevice().Stream, thr
 def start(stream):
     del streams.start
     os.kill(server, signal.SIGSTOP)
-    try:
-        stream.start()
-    finally:
-        os.kill(server, signal.SIGCONT)
+    threading.Timer(2, os.kill, (server, signal.SIGCONT)).start()
+    stream.start()
 streams.start = start
 connection = SoundCard.find("pulse", "pulse").connect(lambda *_: running.set(), inputs=1, outputs=1)
 assert running.wait(20)
