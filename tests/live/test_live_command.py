@@ -120,14 +120,17 @@ def test_a_full_disk_ends_the_run_with_valid_files(no_server, far, tmp_path):
 def test_a_terminal_shows_meters(no_server, far):
     screen, terminal = os.openpty()
     no_server.env["TERM"] = "xterm"
-    no_server.start(sys.executable, "-m", "aec", *simulate(far, "--duration", 1.5), stderr=terminal, stdout=terminal)
+    live = no_server.start(sys.executable, "-m", "aec", *simulate(far), stderr=terminal, stdout=terminal)
     os.close(terminal)
+    words = *SIGNALS, "█", "ERLE", "delay 25.0 ms", "drift", "talking: far end", "CPU", "xruns"
     shown = b""
     with os.fdopen(screen, "rb", buffering=0) as reader:
+        while missing := [word for word in words if word.encode() not in shown]:
+            assert b"Xruns" not in shown, missing  # the summary, at the file's end
+            shown += reader.read(4096)
+        live.send_signal(signal.SIGINT)
         while b"Xruns" not in shown:
             shown += reader.read(4096)
-    for word in *SIGNALS, "█", "ERLE", "delay 25.0 ms", "drift", "talking: far end", "CPU", "xruns":
-        assert word in shown.decode()
 
 
 def test_off_a_terminal_trouble_is_told_once_a_minute_among_plain_lines(capsys):
