@@ -13,6 +13,7 @@ from aec.canceller.samples import LARGEST_SAMPLE
 from aec.errors import InputError, RunError
 from aec.live.device import Connection, Device
 from aec.live.ring import Ring, Samples
+from aec.live.slack import Slack
 from aec.live.threads import raise_failure, spawn
 
 CAPTURE_S = 1.0  # the most that waits for a stalled worker
@@ -20,8 +21,6 @@ TICK_S = 0.1  # the watch counts ticks, not time, so that a suspended laptop doe
 NOTICE_TICKS = 10
 GIVE_UP_TICKS = 65  # a stall of five seconds is survived
 STALL_S = 0.1  # a callback this late has missed sound, whether or not the driver says so
-OWN_LATENCY_S = 0.6  # a backlog that is back this soon was never one: the microphone is slow, as Bluetooth's are
-RELAPSE_S = 1.5, 20.0  # a second gap this long after the first is no longer one accident, but too short a buffer
 SETTLING_S = 0.3  # a sound server flags its own start
 
 log = logging.getLogger("aec")
@@ -43,14 +42,13 @@ class Stream:
     """
 
     def __init__(self, device: Device, *, inputs: int, source: Source | None = None) -> None:
-        self.device = device
+        self._slack = Slack(device)
         self.xruns = 0
         self.dropped = 0  # frames
         self._stalled_s = 0.0
-        self._heartbeat = self._settled = self._last_incident = 0.0
+        self._heartbeat = self._settled = 0.0
         self._last_sound = math.inf
-        self._backlog_cleared = -math.inf
-        self._glitches = self._glitches_seen = 0
+        self._glitched = self._stalled = False
         self._inputs = inputs
         self._outputs = source.channels if source else 0
         self._source = source
@@ -72,6 +70,10 @@ class Stream:
         self._closing.set()
         with self._switching:
             self._connection.close()
+
+    @property
+    def device(self) -> Device:
+        return self._slack.device
 
     @property
     def latency_s(self) -> float:
@@ -107,10 +109,14 @@ class Stream:
             previous, self._heartbeat = self._heartbeat, time.monotonic()
             late_s = self._heartbeat - (previous or self._heartbeat) - len(heard) / self.device.rate
             stalled = late_s > STALL_S
-            glitch &= self._heartbeat > self._settled
+            settled = self._heartbeat > self._settled
+            glitch &= settled
             self._stalled_s += stalled * late_s
             self.xruns += glitch or stalled
-            self._glitches += glitch
+            if glitch:
+                self._glitched = True
+            if stalled and settled:
+                self._stalled = True
             if self._inputs:
                 overrun = not self._captured.write(heard, to_play)
                 self.dropped += overrun * len(heard)
@@ -136,10 +142,8 @@ class Stream:
             if self._has_ended(beating) and not self._closing.is_set():
                 log.warning("The sound device %r has stopped; reopening it.", self.device.name)
                 self._reconnect()
-            elif beating and self._grow_buffer():
+            elif beating and self._needs_reopening():
                 self._reconnect()
-            elif beating and self._connection.backlogged:
-                self._clear_backlog()
 
     def _has_ended(self, beating: bool) -> bool:
         if not beating:
@@ -149,30 +153,22 @@ class Stream:
         self._last_sound = math.inf  # ask once for each silence
         return not self._connection.is_attached()
 
-    def _grow_buffer(self) -> bool:
-        """Trade delay for steadiness on a machine that keeps missing its deadlines."""
-        if self._glitches == self._glitches_seen:
-            return False
-        self._glitches_seen = self._glitches
-        since_s = time.monotonic() - self._last_incident
-        if since_s < RELAPSE_S[0]:
-            return False
-        self._last_incident += since_s
-        if since_s > RELAPSE_S[1] or not (roomier := self.device.with_more_slack("output")):
-            return False
-        log.warning("The sound keeps breaking up on %r, so its buffer was lengthened.", self.device.name)
-        self.device = roomier
-        return True
+    def _needs_reopening(self) -> bool:
+        """For another buffer, or to clear a backlog.
 
-    def _clear_backlog(self) -> None:
-        """A duplex stream takes input only as fast as it plays.
-
-        What a stall or a faster microphone clock leaves in the driver stays there as delay until it is reopened.
+        A duplex stream takes input only as fast as it plays, so what a stall or a faster microphone clock
+        leaves in the driver stays there as delay.
         """
-        if time.monotonic() - self._backlog_cleared < OWN_LATENCY_S:
-            self.device = self.device.with_more_slack("input") or self.device
-        self._reconnect()
-        self._backlog_cleared = time.monotonic()
+        now = time.monotonic()
+        glitched, self._glitched = self._glitched, False
+        if glitched and self._slack.grow("output", now):
+            log.warning("The sound keeps breaking up on %r, so its buffer was lengthened.", self.device.name)
+            return True
+        if not self._connection.backlogged:
+            return self._slack.shrink(now)
+        if not self._stalled:  # then it may be the microphone's own: Bluetooth's are slow, and some come in bursts
+            self._slack.grow("input", now)
+        return True
 
     def _reconnect(self) -> None:
         with self._switching:
@@ -186,5 +182,6 @@ class Stream:
                 raise RunError(f"the sound device {self.device.name!r} went away") from error
 
     def _connect(self) -> None:
-        self._settled = time.monotonic() + SETTLING_S
+        self._settled, self._stalled = math.inf, False
         self._connection = self.device.connect(self._exchange, inputs=self._inputs, outputs=self._outputs)
+        self._settled = time.monotonic() + SETTLING_S

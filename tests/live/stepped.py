@@ -27,10 +27,10 @@ class SteppedCard:
         return None
 
     def connect(self, exchange, *, inputs, outputs):
-        self.connections += 1
         self._exchange, self._inputs = exchange, inputs
         self._buffers = list(np.zeros((2, BLOCK, outputs), np.float32))
         self.active, self.backlogged = True, False
+        self.connections += 1  # last, because tests wait for it from another thread
         return self
 
     def is_attached(self):

@@ -1,3 +1,4 @@
+import math
 import threading
 import time
 from dataclasses import replace
@@ -9,7 +10,7 @@ from numba.core import event
 
 import aec
 from aec.errors import InputError, RunError
-from aec.live import SimulatedCard, background, budget, status, stream, wav
+from aec.live import SimulatedCard, background, budget, slack, status, stream, wav
 from aec.live.monitor import monitoring_engine
 from aec.live.recording import plan_recording, record
 from aec.live.simulated import small_room
@@ -59,7 +60,7 @@ def test_a_stalled_worker_drops_far_and_mic_together_and_is_back_within_two_seco
         card.run(engine, 3)
     far, mic, out = signals()
     lost_s = 8 + stall_s - len(far) / RATE
-    assert stall_s - 2 * stream.CAPTURE_S <= lost_s + 1e-6 <= stall_s
+    assert stall_s - 2 * stream.CAPTURE_S - 1e-6 <= lost_s <= max(0, stall_s - stream.CAPTURE_S) + 1e-6
     assert engine.stream.dropped == round(lost_s * RATE)
     assert engine.status.xruns >= (stall_s > 1)
     expected = echo(far, np.pad(small_room(RATE), (320, 0)))
@@ -117,7 +118,7 @@ def test_a_microphone_that_is_always_late_gets_a_longer_buffer_instead_of_endles
     class SlowCard(SteppedCard):
         backlogged = property(lambda _: True, lambda *_: None)
 
-    monkeypatch.setattr(stream, "OWN_LATENCY_S", 30)
+    monkeypatch.setattr(stream, "STALL_S", math.inf)  # this card steps when the test gets round to it
     card, roomier = SlowCard(), SteppedCard()
     card.with_more_slack = {"input": roomier}.get
     with engine_playing(card, speech(1)):
@@ -125,13 +126,15 @@ def test_a_microphone_that_is_always_late_gets_a_longer_buffer_instead_of_endles
     assert (card.connections, roomier.connections) == (2, 1)
 
 
-def test_a_device_that_keeps_breaking_up_gets_a_longer_buffer():
+def test_a_device_that_keeps_breaking_up_gets_a_longer_buffer_until_it_is_calm(monkeypatch):
+    monkeypatch.setattr(slack, "CALM_S", 0.5)
     card, roomier = SteppedCard(), SteppedCard()
     card.with_more_slack = {"output": roomier}.get
     with engine_playing(card, speech(1)):
         start = time.monotonic()
         wait_until(lambda: card.step(glitch=True) or roomier.connections, "a longer buffer")
-    assert time.monotonic() - start > stream.RELAPSE_S[0]
+        assert time.monotonic() - start > slack.INCIDENT_S
+        wait_until(lambda: roomier.step() or card.connections == 2, "the short buffer")
 
 
 @pytest.mark.parametrize("far_level", [0, 1])
