@@ -1,6 +1,6 @@
 """Keeping a call's streams on their devices.
 
-The server moves streams to a new default device. If that is one of the call's own, it would feed itself.
+PulseAudio moves streams to a new default device. If that is one of the call's own, it would feed itself.
 """
 
 import contextlib

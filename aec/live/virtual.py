@@ -65,6 +65,7 @@ class VirtualDevices:
         """Each stream carries the names of its devices, which is all that the guard needs to know."""
         tags = {"application.name": f"aec call ({role})", "aec.owner": self._owner}
         tags |= {f"aec.{kind}": name for kind, name in homes.items()}
+        tags["node.dont-reconnect"] = "true"  # PipeWire then never moves it; a move back can get lost there
         environment = {f"PULSE_{kind.upper()}": name for kind, name in homes.items()}
         environment["PULSE_PROP_OVERRIDE"] = " ".join(f'{key}="{value}"' for key, value in tags.items())
         return replace(card, environment=environment, label=" and ".join(homes.values()))

@@ -66,9 +66,8 @@ def streams(server, kind):
     return {line.split("\t")[1] for line in server.pactl("list", "short", kind).splitlines()}
 
 
-def own_streams(server):
-    """Those that still carry the tags by which the call keeps them in place."""
-    return sum(server.pactl("list", kind).count("aec.owner") for kind in ("sink-inputs", "source-outputs"))
+def tagged_streams(server, tag):
+    return sum(server.pactl("list", kind).count(tag) for kind in ("sink-inputs", "source-outputs"))
 
 
 def test_a_call_loses_the_echo_and_keeps_the_talker_even_as_the_default_devices(pulse_room):
@@ -140,7 +139,8 @@ def test_after_a_stall_the_delay_is_short_again_and_the_echo_cancelled(pulse_roo
         with server.listen("speakers.monitor") as mic, server.listen("aec_microphone") as clean:
             time.sleep(1)
         assert ratio_db(mic.sound, clean.sound) > 25
-    assert own_streams(server) == 4
+    for tag in "aec.owner", "node.dont-reconnect":  # by these they are kept in place, on PulseAudio and on PipeWire
+        wait_until(lambda tag=tag: tagged_streams(server, tag) == 4, f"four streams with {tag}", 5)
     result = json.loads(call.stop())
     assert result["xruns"] >= 3
     assert result["delay_ms"] < 250
