@@ -14,14 +14,12 @@ class Slack:
     """Chooses a device's buffers. A method that returns True has changed `device`, which is then to be reopened."""
 
     def __init__(self, device: Device) -> None:
-        self._devices = [device]  # ever roomier
+        self.device = device
+        self._leaner: list[tuple[Device, Direction]] = []  # what each lengthening replaced, and why
+        self._on_trial: Direction | None = None
         self._incidents = {"input": -math.inf, "output": -math.inf}
         self._troubled = self._shrunk = -math.inf
         self._calm_s = CALM_S
-
-    @property
-    def device(self) -> Device:
-        return self._devices[-1]
 
     def grow(self, direction: Direction, now: float) -> bool:
         """Report gaps in the output, or a backlog in the input."""
@@ -30,18 +28,19 @@ class Slack:
         if direction == "output" and since_s < INCIDENT_S:
             return False
         self._incidents[direction] = now
-        shrunk_in_vain = now - self._shrunk < RELAPSE_S
+        shrunk_in_vain = direction == self._on_trial and now - self._shrunk < RELAPSE_S
         if not ((since_s < RELAPSE_S or shrunk_in_vain) and (roomier := self.device.with_more_slack(direction))):
             return False
         if shrunk_in_vain:
             self._calm_s *= BACK_OFF
-            self._shrunk = -math.inf
-        self._devices.append(roomier)
+            self._on_trial = None
+        self._leaner.append((self.device, direction))
+        self.device = roomier
         return True
 
     def shrink(self, now: float) -> bool:
-        if len(self._devices) == 1 or now - max(self._troubled, self._shrunk) < self._calm_s:
+        if not self._leaner or now - max(self._troubled, self._shrunk) < self._calm_s:
             return False
-        self._devices.pop()
+        self.device, self._on_trial = self._leaner.pop()
         self._shrunk = now
         return True

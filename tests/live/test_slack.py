@@ -26,3 +26,9 @@ def test_a_bad_spell_costs_delay_only_until_it_is_over():
 def test_a_device_that_needs_its_longer_buffer_is_seldom_tried_without_it():
     found = changes(lambda second, card: card.server_input_ms < 60 and second % 5 == 1, "input")
     assert found == {6: (60, 40), 66: (30, 40), 71: (60, 40), 551: (30, 40), 556: (60, 40)}
+
+
+def test_a_backlog_from_reopening_is_not_blamed_on_the_shorter_output():
+    slack = Slack(SoundCard(input=SERVER, output=SERVER, rate=48_000))
+    changed = slack.grow("output", 0), slack.grow("output", 5), slack.shrink(65), slack.grow("input", 65.5)
+    assert changed == (False, True, True, False)
