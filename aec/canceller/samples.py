@@ -8,10 +8,9 @@ from numpy.typing import ArrayLike, NDArray
 from aec.canceller.dsp import Reals
 from aec.errors import InputError
 from aec.jit import entry, kernel
+from aec.settings import LARGEST_SAMPLE
 
 INT16_SCALE = 32768
-LARGEST_SAMPLE = 65536.0  # far past full scale; beyond it, products of powers could overflow float32
-
 _FLOAT32 = np.dtype(np.float32)
 
 

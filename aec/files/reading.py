@@ -20,13 +20,12 @@ from aec.files.compressed import is_chained_ogg, unbounded_mp3
 from aec.files.destination import StrPath, describe
 from aec.files.splice import Splice
 from aec.files.unfinished import finished
-from aec.settings import MAX_RATE, MIN_RATE
+from aec.settings import LARGEST_SAMPLE, MAX_RATE, MIN_RATE
 
 Samples = NDArray[np.float32]
 
 BLOCK_FRAMES = 32_768  # long enough to hide Python's overhead, short enough to stay in the cache
 _UNKNOWN_FRAMES = 2**63 - 1  # what libsndfile reports for a stream that was encoded through a pipe
-_LARGEST_SAMPLE = 2**16  # admits floats on the 16-bit scale; the powers of much larger ones overflow
 _NOT_MPEG = 7  # libsndfile's code for a missing file, which it also gives for a file that is only named .mp3
 _LEFTOVER_BYTES = 8_192  # more than the unfinished last block of any encoding
 _CONVERT = "convert it to WAV, with ffmpeg for example"
@@ -66,7 +65,7 @@ class AudioFile:
             for chunk in sound.chunks():
                 if self.channel is not None:
                     chunk = chunk[:, [self.channel - 1]]
-                if not (valid := np.abs(chunk) < _LARGEST_SAMPLE).all():
+                if not (valid := np.abs(chunk) < LARGEST_SAMPLE).all():
                     fault = "samples far past full scale" if np.isfinite(chunk).all() else "NaN or infinite samples"
                     seconds = (position + valid.all(axis=1).argmin()) / self.rate
                     raise InputError(f"{self.path} holds {fault}, the first at {seconds:.2f} s")
