@@ -14,7 +14,7 @@ from torch import Tensor
 
 from aec.canceller import suppress
 from aec.canceller.suppress.features import CALL_FEATURES
-from aec.canceller.suppress.suppressor import COMFORT
+from aec.canceller.suppress.gains import COMFORT
 from scripts.suppressor.model import HIDDEN, GainModel, export
 from scripts.suppressor.muon import Muon
 from scripts.suppressor.prepare import BLOCKS, ERROR, FEATURE_STEP, NOISE, WANTED

@@ -3,23 +3,20 @@
 Only what is taken away is resynthesised, so at a gain of 1 the signal passes bit for bit.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from aec.canceller.dsp import TINY, Reals, Scalars, Spectra, f32, ifft, reals, scalars, scaled, spectra
+from aec.canceller.dsp import Reals, Scalars, Spectra, copy, ifft, reals, scalars, scaled, spectra
 from aec.canceller.framing import Framing
-from aec.canceller.suppress.bands import BANDS, CENTRES_HZ, Bands, new_bands, spread
+from aec.canceller.suppress.bands import BANDS, Bands, new_bands, spread
 from aec.canceller.suppress.features import Features, new_features
+from aec.canceller.suppress.gains import close_without_voice, mend_edges, plan
 from aec.canceller.suppress.network import Network, load_weights, new_network
 from aec.canceller.suppress.noise_floor import NoiseFloor, new_noise_floor
 from aec.canceller.suppress.observer import Observer, new_observer
 from aec.jit import kernel
 
-# The share of the noise floor's power that is kept or put back. Above 8 kHz the voice is faint and rare, and what is
-# left of the echo hides in the hiss, so there both go.
-COMFORT = np.where(CENTRES_HZ < 8000, 0.6, 0).astype(np.float32)
 HISS_LENGTH = 8192  # places to start reading the stored noise from
 OVERLAP_GAIN = 1.5  # random frames add in power, not amplitude, and lack the analysis window's loss
 
@@ -30,6 +27,7 @@ class Suppressor(NamedTuple):
     noise: NoiseFloor
     features: Features
     network: Network
+    gains: Reals  # the network's, once mended
     cut: Reals  # in bands: 1 - gain
     fill: Reals  # and the amplitude of comfort noise
     bin_cut: Reals
@@ -51,6 +49,7 @@ def new_suppressor(framing: Framing) -> Suppressor:
         noise=new_noise_floor(bands),
         features=new_features(framing),
         network=new_network(load_weights()),
+        gains=reals(BANDS),
         cut=reals(BANDS),
         fill=reals(BANDS),
         bin_cut=reals(bins),
@@ -59,7 +58,7 @@ def new_suppressor(framing: Framing) -> Suppressor:
         removed=spectra(bins),
         frame=reals(len(bands.analysis)),
         pending=reals(framing.block),
-        now=scalars(seed=1),
+        now=scalars(seed=1, kept=0.0, whole=0.0),
     )
 
 
@@ -67,7 +66,11 @@ def new_suppressor(framing: Framing) -> Suppressor:
 def apply_gains(suppressor: Suppressor, block: Reals) -> None:
     """Swap a block of the filter's output for the one before it, suppressed."""
     size, frame, window = len(block), suppressor.frame, suppressor.bands.synthesis
-    _plan(suppressor.network.gains, suppressor.seen.error, suppressor.noise.power, suppressor.cut, suppressor.fill)
+    gains, power, noise = suppressor.gains, suppressor.seen.error, suppressor.noise.power
+    copy(suppressor.network.gains, gains)
+    mend_edges(gains, power, noise)
+    close_without_voice(suppressor.now, gains, power)
+    plan(gains, power, noise, suppressor.cut, suppressor.fill)
     spread(suppressor.bands, suppressor.cut, suppressor.bin_cut)
     spread(suppressor.bands, suppressor.fill, suppressor.bin_fill)
     suppressor.now.seed = suppressor.now.seed * 48271 % (2**31 - 1)  # Park and Miller's generator
@@ -86,23 +89,3 @@ def apply_gains(suppressor: Suppressor, block: Reals) -> None:
 def pass_through(suppressor: Suppressor, block: Reals) -> None:
     for i in range(len(block)):
         block[i], suppressor.pending[i] = suppressor.pending[i], block[i]
-
-
-@kernel
-def _plan(gains: Reals, error: Reals, noise: Reals, cut: Reals, fill: Reals) -> None:
-    """Where a band holds little but the room's noise, keep that; where echo covers it, put noise back."""
-    rumble_gain = min(gains[0], math.sqrt(_loudest_kept(gains, error) / (error[0] + TINY)))
-    for band in range(BANDS):
-        wanted = min(COMFORT[band] * noise[band], error[band])
-        gain = max(gains[band] if band else rumble_gain, wanted / (error[band] + TINY))
-        cut[band] = f32(1) - gain
-        fill[band] = math.sqrt(max(f32(0), wanted - gain * gain * error[band]))
-
-
-@kernel
-def _loudest_kept(gains: Reals, error: Reals) -> float:
-    """The most that the lowest band may keep: its echo fools the network, and no voice is all rumble."""
-    loudest = f32(0)
-    for band in range(1, BANDS):
-        loudest = max(loudest, gains[band] * gains[band] * error[band])
-    return loudest
