@@ -17,7 +17,7 @@ from aec.lanes import LANES, keep_rolled, lanes, total, zero
 
 MAX_EXPONENT = 1.0  # a normalised step changes a weight by a factor e at most
 LEAST_BALANCE = 1e-3  # of u/L, when u is given: an idle tap wakes after growing e⁷-fold, and costs under -60 dB
-_TRAIL = 8  # rows
+_TRAIL = 6  # rows
 _SELF_SIZED = 0.0  # stands for u=None in a kernel
 # Series vectorise and exp does not: cosh(a) and sinh(a)/a in powers of a², highest first.
 _COSH = tuple(1 / math.factorial(power) for power in range(18, -1, -2))
@@ -104,6 +104,8 @@ def _multiply_and_sum(
     real, done = weights.dtype.type, len(weights) - len(weights) % LANES
     factors = real(rate), real(rescale), real(balance)
     most = _pass(lanes(weights), lanes(masses), factors, lanes(previous_x), lanes(x))
+    if done == len(weights):
+        return most
     rest = _pass(weights[done:], masses[done:], factors, previous_x[done:], x[done:])
     return most[0] + rest[0], most[1] + rest[1], most[2] + rest[2], most[3] + rest[3]
 
@@ -120,10 +122,10 @@ def _pass(weights: Any, masses: Any, factors: Any, previous_x: Any, x: Any) -> t
             weights[ahead] = weights[ahead] * cosh + masses[ahead] * sinh
         if ahead >= _TRAIL:
             i = ahead - _TRAIL
-            weight = weights[i]
+            weight, sample = weights[i], x[i]
             masses[i] = mass = rules.eg_mass(weight, balance)
-            estimate += weight * x[i]
-            energy += mass * x[i] * x[i]
+            estimate += weight * sample
+            energy += mass * sample * sample
             mass_sum += mass
             norm += abs(weight)
     return total(estimate), total(energy), total(mass_sum), total(norm)
