@@ -6,6 +6,7 @@ once. LLVM's own vectoriser gets there too, but it checks every row for overlaps
 
 import math
 import operator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -87,10 +88,12 @@ def total(typing_context: Any, value: Any) -> Any:
 
 @intrinsic
 def largest(typing_context: Any, value: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _fold(builder, lambda a, b: _larger(builder, a, b), arguments[0])
+    """The largest of real lanes. A number is its own."""
 
-    return value.part(value), generate
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _fold(builder, partial(_larger, builder), arguments[0]) if isinstance(value, Lanes) else arguments[0]
+
+    return getattr(value, "part", value)(value), generate
 
 
 @intrinsic

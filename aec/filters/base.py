@@ -105,11 +105,11 @@ def input_vector(block: Block, n: int, taps: int) -> np.ndarray:
 
 
 @kernel
-def step_size(block: Block, energy: float) -> float:
-    """µ, given xᵀG x."""
+def step_size(block: Block, energy: float, scale: float) -> float:
+    """µ, given xᵀG x, for gains that are `scale` times too large. Scaling them first would take a second division."""
     if not block.normalized:
-        return block.step
-    return block.step / (energy + block.delta) if energy > 0 else 0.0  # in silence a tiny δ would give ∞ · 0
+        return block.step / scale
+    return block.step / (energy + block.delta * scale) if energy > 0 else 0.0  # in silence a tiny δ would give ∞ · 0
 
 
 def require_positive(name: str, value: float, *, below: float = math.inf) -> None:

@@ -12,8 +12,8 @@ import numpy as np
 
 from aec.filters import rules
 from aec.filters.base import DELTA, STEP, AdaptiveFilter, Block, input_vector, require_positive, step_size
-from aec.jit import entry, kernel
-from aec.lanes import LANES, keep_rolled, lanes, total, zero
+from aec.jit import entry, inlined, kernel
+from aec.lanes import LANES, keep_rolled, lanes, largest, total, zero
 
 MAX_EXPONENT = 1.0  # a normalised step changes a weight by a factor e at most
 LEAST_BALANCE = 1e-3  # of u/L, when u is given: an idle tap wakes after growing e⁷-fold, and costs under -60 dB
@@ -22,8 +22,7 @@ _SELF_SIZED = 0.0  # stands for u=None in a kernel
 # Series vectorise and exp does not: cosh(a) and sinh(a)/a in powers of a², highest first.
 _COSH = tuple(1 / math.factorial(power) for power in range(18, -1, -2))
 _SINH = tuple(1 / math.factorial(power + 1) for power in range(18, -1, -2))
-_FLOAT32_TERMS = 3  # 0.1 % off at MAX_EXPONENT, where float64 with all terms is still exact
-_SERIES_EXACT_TO = 0.25  # in float32 too; a literal filter calls exp for larger exponents
+_SMALL_EXPONENT = 0.1  # half of the terms will do up to here, and once a path is learnt few steps are larger
 
 
 class EG(AdaptiveFilter):
@@ -68,25 +67,30 @@ def _adapt(
 ) -> tuple[float, float]:
     """Run EG± over a block, and return the new balance and the factor that `weights` still lack to sum to u.
 
-    Each pass over the taps finishes the previous sample's update and takes this sample's sums.
+    Each pass over the taps finishes the previous sample's update and takes this sample's sums. A large update
+    needs a pass of its own.
     """
     rate, rescale, previous_x = 0.0, 1.0, block.history
     for n in range(len(block.y)):
         x = input_vector(block, n, len(weights))
-        estimate, energy, mass, norm = _multiply_and_sum(weights, masses, rate, rescale, balance, previous_x, x)
+        estimate, energy, mass, norm, peak = _multiply_and_sum(weights, masses, rate, rescale, balance, previous_x, x)
         u = mass if given_u == _SELF_SIZED else given_u
         rescale = 1.0 if given_u == _SELF_SIZED else u / mass
         block.errors[n] = error = block.y[n] - rescale * estimate
-        rate, previous_x = error * step_size(block, energy / mass) / u, x
+        rate, previous_x = error * step_size(block, energy, mass) * (mass / u), x
         balance *= rescale
         if given_u == _SELF_SIZED:
             balance = rules.eg_balance(norm, len(weights))
         elif block.normalized:
             balance = max(balance, LEAST_BALANCE * u / len(weights))
-        elif not _series_suffices(rate, x):
-            _multiply(weights, masses, rate, x)
+        largest_exponent = abs(rate) * math.sqrt(peak)
+        if largest_exponent > _SMALL_EXPONENT:
+            if block.normalized or largest_exponent <= MAX_EXPONENT:
+                _multiply_within_limit(weights, masses, rate, x)
+            else:
+                _multiply(weights, masses, rate, x)
             rate = 0.0
-    _, _, mass, _ = _multiply_and_sum(weights, masses, rate, rescale, balance, previous_x, previous_x)
+    mass = _multiply_and_sum(weights, masses, rate, rescale, balance, previous_x, previous_x)[2]
     return balance, 1.0 if given_u == _SELF_SIZED else given_u / mass
 
 
@@ -99,59 +103,63 @@ def _multiply_and_sum(
     balance: float,
     previous_x: np.ndarray,
     x: np.ndarray,
-) -> tuple[float, float, float, float]:
-    """With m = h⁺ + h⁻ and a = rate · x, h⁺eᵃ - h⁻e⁻ᵃ is h cosh a + m sinh a. Returns hᵀx, Σm x², Σm and ‖h‖₁."""
+) -> tuple[float, ...]:
+    """Returns hᵀx, Σm x², Σm, ‖h‖₁ and max x², where the mass m is h⁺ + h⁻."""
     real, done = weights.dtype.type, len(weights) - len(weights) % LANES
     factors = real(rate), real(rescale), real(balance)
     most = _pass(lanes(weights), lanes(masses), factors, lanes(previous_x), lanes(x))
     if done == len(weights):
         return most
     rest = _pass(weights[done:], masses[done:], factors, previous_x[done:], x[done:])
-    return most[0] + rest[0], most[1] + rest[1], most[2] + rest[2], most[3] + rest[3]
+    return most[0] + rest[0], most[1] + rest[1], most[2] + rest[2], most[3] + rest[3], max(most[4], rest[4])
 
 
 @kernel
-def _pass(weights: Any, masses: Any, factors: Any, previous_x: Any, x: Any) -> tuple[float, float, float, float]:
+def _pass(weights: Any, masses: Any, factors: Any, previous_x: Any, x: Any) -> tuple[float, ...]:
     """Takes numbers or lanes. The sums trail the update, so that the roots need not wait for the series."""
     rate, rescale, balance = factors
-    estimate = energy = mass_sum = norm = zero(weights)
+    estimate = energy = mass_sum = norm = peak = zero(weights)
     for ahead in range(len(weights) + _TRAIL):
         keep_rolled()
         if ahead < len(weights):
-            cosh, sinh = _cosh_and_sinh(rate * previous_x[ahead], rescale)
-            weights[ahead] = weights[ahead] * cosh + masses[ahead] * sinh
+            exponent = rate * previous_x[ahead]
+            weights[ahead] = _multiplied(weights[ahead], masses[ahead], exponent, rescale, _count_terms(rate) // 2)
         if ahead >= _TRAIL:
             i = ahead - _TRAIL
-            weight, sample = weights[i], x[i]
+            weight, square = weights[i], x[i] * x[i]
             masses[i] = mass = rules.eg_mass(weight, balance)
-            estimate += weight * sample
-            energy += mass * sample * sample
+            estimate += weight * x[i]
+            energy += mass * square
             mass_sum += mass
             norm += abs(weight)
-    return total(estimate), total(energy), total(mass_sum), total(norm)
+            peak = max(peak, square)
+    return total(estimate), total(energy), total(mass_sum), total(norm), largest(peak)
 
 
 @kernel
-def _cosh_and_sinh(exponent: Any, factor: Any) -> tuple[Any, Any]:
-    """Both times `factor`, with the exponent held within its limit."""
-    real = type(factor)
-    a = min(max(exponent, real(-MAX_EXPONENT)), real(MAX_EXPONENT))
-    first = len(_COSH) - _FLOAT32_TERMS if np.finfo(real).bits == 32 else 0
+def _multiply_within_limit(weights: np.ndarray, masses: np.ndarray, rate: float, x: np.ndarray) -> None:
+    real = weights.dtype.type
+    for tap in range(len(weights)):
+        exponent = min(max(real(rate) * x[tap], real(-MAX_EXPONENT)), real(MAX_EXPONENT))
+        weights[tap] = _multiplied(weights[tap], masses[tap], exponent, real(1), _count_terms(exponent))
+
+
+@inlined
+def _multiplied(weight: Any, mass: Any, a: Any, factor: Any, terms: int) -> Any:
+    """h⁺eᵃ - h⁻e⁻ᵃ, which is h cosh a + m sinh a, times `factor`."""
+    real, first = type(factor), len(_COSH) - terms
     cosh = factor * real(_COSH[first]) * (a * a) + factor * real(_COSH[first + 1])
     sinh_over_a = factor * real(_SINH[first]) * (a * a) + factor * real(_SINH[first + 1])
     for term in range(first + 2, len(_COSH)):
         cosh = cosh * (a * a) + factor * real(_COSH[term])
         sinh_over_a = sinh_over_a * (a * a) + factor * real(_SINH[term])
-    return cosh, a * sinh_over_a
+    return weight * cosh + mass * (a * sinh_over_a)
 
 
 @kernel
-def _series_suffices(rate: float, x: np.ndarray) -> bool:
-    real = x.dtype.type
-    excess = real(0)
-    for tap in range(len(x)):
-        excess += max(abs(real(rate) * x[tap]) - real(_SERIES_EXACT_TO), real(0))
-    return excess == 0
+def _count_terms(example: Any) -> int:
+    """As many terms as are exact up to MAX_EXPONENT, in the type of `example`."""
+    return len(_COSH) * np.finfo(type(example)).bits // 64
 
 
 @kernel

@@ -28,16 +28,17 @@ def nlms(gains: np.ndarray) -> None:
 @kernel
 def ipnlms(weights: np.ndarray, kappa: float, gains: np.ndarray) -> None:
     """g = (1 - κ)/2L + (1 + κ)|h| / (2‖h‖₁ + ε). While all weights are zero, only the first term is there."""
-    terms = ipnlms_terms(_l1_norm(weights), len(gains), kappa)
-    even, slope = gains.dtype.type(terms[0]), gains.dtype.type(terms[1])
+    even, slope, scale = ipnlms_terms(_l1_norm(weights), len(gains), kappa)
+    even_share, slope_share = gains.dtype.type(even / scale), gains.dtype.type(slope / scale)
     for tap in range(len(gains)):
-        gains[tap] = even + slope * abs(weights[tap])
+        gains[tap] = even_share + slope_share * abs(weights[tap])
 
 
 @kernel
-def ipnlms_terms(norm: float, taps: int, kappa: float) -> tuple[float, float]:
-    """IPNLMS's gain as `even + slope · |h|`."""
-    return (1 - kappa) / (2 * taps), (1 + kappa) / (2 * norm + IPNLMS_EPSILON)
+def ipnlms_terms(norm: float, taps: int, kappa: float) -> tuple[float, float, float]:
+    """IPNLMS's gain as `(even + slope · |h|) / scale`."""
+    scale = 2 * norm + IPNLMS_EPSILON
+    return (1 - kappa) / (2 * taps) * scale, 1 + kappa, scale
 
 
 @kernel

@@ -29,7 +29,7 @@ def adapt(block: Block, turns: np.ndarray, first_turn: int, weights: np.ndarray,
         _fill_gains(turns[(first_turn + n) % len(turns)], weights, gains)
         estimate, energy = _estimate_and_energy(weights, gains, x)
         block.errors[n] = error = block.y[n] - estimate
-        rate = weights.dtype.type(error * step_size(block, energy))
+        rate = weights.dtype.type(error * step_size(block, energy, 1.0))
         for tap in range(len(weights)):
             weights[tap] += rate * gains[tap] * x[tap]
 

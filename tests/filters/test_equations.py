@@ -4,10 +4,11 @@ from itertools import cycle
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from aec import filters
+from aec.filters.fused import CHUNK
 
 TAPS = 37
 DELTA = 1e-3
@@ -128,8 +129,6 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_follows_its_equations(name, dtype, tolerance):
     adaptive, transcription = CASES[name]
-    if dtype == np.float32 and name in ("EG±, normalised", "EG±, self-sized"):
-        tolerance = 2e-2  # the short series shows in the first few steps, which are the largest allowed
     x, y = signals()
     errors, weights = transcription(x, y)
     adaptive.reset()
@@ -147,3 +146,16 @@ def test_equations_hold_for_any_length_and_parameters(taps, step, kappa, rho, se
     )
     fused = filters.IPNLMS(taps, step, kappa, DELTA).process(np.float32(x), np.float32(y))
     np.testing.assert_allclose(fused, gradient(step, ipnlms_gain(kappa), taps=taps)(x, y)[0], atol=1e-3)
+
+
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(st.sampled_from([1, 5, 16, 24]), st.integers(1, 8), st.integers(1, 8), st.integers(0, 3 * CHUNK))
+@example(16, 2, 2, CHUNK)
+@example(16, 2, 2, CHUNK + 1)
+def test_the_fast_path_agrees_with_float64_over_long_blocks_of_several_channels(runs, length, channels, samples):
+    taps, rng = runs * length * channels, np.random.default_rng(samples)
+    history, y = rng.standard_normal(taps + samples * channels), rng.standard_normal(samples)
+    fast, exact = filters.IPNLMS(taps), filters.IPNLMS(taps)
+    errors = fast.adapt(np.float32(history), np.float32(y), 0.2, DELTA, channels)
+    np.testing.assert_allclose(errors, exact.adapt(history, y, 0.2, DELTA, channels), atol=1e-3)
+    np.testing.assert_allclose(fast.weights, exact.weights, atol=1e-3)
