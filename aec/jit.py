@@ -39,7 +39,7 @@ def inlined(function: Function) -> Function:
 
 def entry(function: Function) -> Function:
     """Compile a function that Python calls, and cache it with all the kernels under it."""
-    # numba looks for changes in the entry's own file alone, so the cache is named after all the kernels' sources.
+    # numba looks for changes in the entry's own file alone, but kernels and constants from any other are compiled in.
     function.__qualname__ += f"_{_source_digest()}"
     dispatcher = numba.njit(**_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # nowhere to write: compile on every run
@@ -97,7 +97,5 @@ def _announce_compiling(cached: bool) -> None:
 
 @functools.cache
 def _source_digest() -> str:
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    return hashlib.sha256(
-        b"".join(source for source in sources if b"numba" in source or b"aec.jit" in source)
-    ).hexdigest()[:8]
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:8]
