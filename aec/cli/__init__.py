@@ -30,8 +30,15 @@ class _Commands(click.Group):
             with reporting(), _unwinding_on_sigterm():
                 return super().invoke(ctx)
         except (InputError, RunError) as error:
-            print_error(str(error))
+            print_error(_naming_the_option(str(error), self.commands[str(ctx.invoked_subcommand)]))
             ctx.exit(2 if isinstance(error, InputError) else 1)
+
+
+def _naming_the_option(message: str, command: click.Command) -> str:
+    """The library says "tail_ms must be…" of a value that the user typed after --tail-ms."""
+    typed = {parameter.name: parameter.opts[0] for parameter in command.params}
+    name, must, rest = message.partition(" must ")
+    return typed.get(name, name) + must + rest
 
 
 @contextlib.contextmanager

@@ -135,7 +135,7 @@ def test_a_doubtful_pair_is_written_with_its_likely_cause(far, mic, cause):
         (["-o", "./far.wav"], "inputs"),
         (["-o", "nowhere/out.wav"], "no folder"),
         (["-o", "out.txt"], ".wav"),
-        (["--tail-ms", 1e9], "2000"),
+        (["--tail-ms", 1e9], "--tail-ms must be a number from 16 to 2000"),
         (["--tail-ms", "nan"], "2000"),
         (["--algorithm", "inlms"], "'time' has"),
         (["."], "or else one folder"),
