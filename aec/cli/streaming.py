@@ -15,7 +15,7 @@ import click
 from aec.cli import options
 from aec.cli.device_options import device_options
 from aec.cli.printing import erle_line, figure, print_json, print_summary
-from aec.settings import BUFFER_MS, Settings
+from aec.settings import BUFFER_MS, MAX_BUFFER_MS, MIN_BUFFER_MS, Settings
 
 if TYPE_CHECKING:
     from aec.live.engine import Engine
@@ -29,7 +29,7 @@ def stream_options(command: options.Command) -> options.Command:
     """Add the devices, the canceller's options, `buffer_ms`, `record`, `duration`, `as_json` and `force`."""
     buffer = click.option(
         "--buffer-ms",
-        type=click.FloatRange(1, 1_000),
+        type=click.FloatRange(MIN_BUFFER_MS, MAX_BUFFER_MS),
         default=BUFFER_MS,
         show_default=True,
         metavar="MS",

@@ -15,7 +15,7 @@ from aec.live.names import Listing, choose
 from aec.live.portaudio import list_devices, or_abandon, skip_shutdown, sounddevice
 from aec.live.ring import Samples
 from aec.live.threads import hurry
-from aec.settings import BUFFER_MS, MAX_RATE, MIN_RATE, require_between
+from aec.settings import BUFFER_MS, MAX_BUFFER_MS, MAX_RATE, MIN_BUFFER_MS, MIN_RATE, require_between
 
 SERVER_ALIASES = {"default", "pulse", "pipewire"}  # ALSA's names for the sound server
 SERVER_INPUT_MS = 30  # a server queues input itself, and with more PortAudio would take blocks in bursts
@@ -41,7 +41,7 @@ class SoundCard:
 
     def __post_init__(self) -> None:
         require_between("rate", self.rate, MIN_RATE, MAX_RATE, whole=True)
-        require_between("buffer_ms", self.buffer_ms, 1, 1_000)
+        require_between("buffer_ms", self.buffer_ms, MIN_BUFFER_MS, MAX_BUFFER_MS)
         if self.input and self.output and self.input.detail != self.output.detail:
             raise InputError(f"{self.input} and {self.output} cannot share a stream: choose two of one host API")
 

@@ -15,7 +15,7 @@ from aec.live.engine import Engine
 from aec.live.inbox import Inbox
 from aec.live.playback import Playback
 from aec.live.status import Status
-from aec.settings import MAX_RATE, MIN_RATE, Settings, require_between
+from aec.settings import LARGEST_SAMPLE, MAX_RATE, MIN_RATE, Settings, require_between
 
 POLL_S = 0.02  # how often a waiting caller looks for a failure
 
@@ -149,6 +149,6 @@ def _as_frames(audio: NDArray[Any] | bytes) -> NDArray[np.float32]:
     frames = samples.as_frames("audio", np.asarray(audio))
     if frames.shape[1] > 2:
         raise InputError(f"audio must have one or two channels, not {frames.shape[1]}; frames come first")
-    if not (np.abs(frames) <= samples.LARGEST_SAMPLE).all():
+    if not (np.abs(frames) <= LARGEST_SAMPLE).all():
         raise InputError("audio holds NaN, infinity or samples far outside [-1, 1]")
     return frames

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from aec.errors import InputError
-from aec.files.destination import check_destination, write_errors
+from aec.files.destination import check_destination, make_folder, write_errors
 from aec.live.background import in_background
 from aec.live.engine import Block, Engine
 from aec.live.wav import GrowingWav
@@ -19,10 +19,7 @@ def plan_recording(*, out: Path | None, folder: Path | None, inputs: Sequence[Pa
     if out and out.suffix.lower() != ".wav":
         raise InputError(f"live sound is written as WAV, which survives a crash: end the name {out} in .wav")
     if folder:
-        if folder.exists() and not folder.is_dir():
-            raise InputError(f"cannot record into {folder}: it is not a folder")
-        with write_errors(folder):
-            folder.mkdir(parents=True, exist_ok=True)
+        make_folder(folder)
         plan = {folder / f"{signal}.wav": signal for signal in Block._fields}
     twin = next((signal for path, signal in plan.items() if out and path.resolve() == out.resolve()), None)
     if twin not in (None, "out"):

@@ -9,12 +9,12 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from aec.canceller.samples import LARGEST_SAMPLE
 from aec.errors import InputError, RunError
 from aec.live.device import Connection, Device
 from aec.live.ring import Ring, Samples
 from aec.live.slack import Slack
 from aec.live.threads import raise_failure, spawn
+from aec.settings import LARGEST_SAMPLE
 
 CAPTURE_S = 1.0  # the most that waits for a stalled worker
 TICK_S = 0.1  # the watch counts ticks, not time, so that a suspended laptop does not look like a lost device

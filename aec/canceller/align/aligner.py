@@ -33,6 +33,7 @@ class Aligner(NamedTuple):
     search: jumps.Search
     kept: Spectra  # the last weights that worked
     taps: Reals  # scratch, (channels, partitions · block)
+    spectrum: Spectra  # scratch, (bins,)
     clock: Scalars
     now: Scalars
 
@@ -44,6 +45,7 @@ def new_aligner(framing: Framing) -> Aligner:
         search=jumps.new_search(framing),
         kept=spectra(framing.channels * framing.partitions, framing.bins),
         taps=reals(framing.channels, framing.partitions * framing.block),
+        spectrum=spectra(framing.bins),
         clock=new_clock(),
         now=scalars(
             blocks=0,
@@ -80,7 +82,7 @@ def follow(aligner: Aligner, model: Model, inputs: Inputs, far: History, mic: Hi
         now.has_kept, now.kept_delay, now.kept_lag, now.misfit_blocks = True, aligner.line.now.delay, now.lag, 0
     if now.blocks % REVIEW_BLOCKS == 0 and (_recover(aligner, model, far, mic) or _recentre(aligner, model)):
         now.moves += 1
-        refill(aligner.line, far, scratch=inputs.mic)
+        refill(aligner.line, far, scratch=aligner.spectrum)
 
 
 @kernel
