@@ -115,7 +115,10 @@ def squared(typing_context: Any, value: Any) -> Any:
 
 @intrinsic
 def keep_rolled(typing_context: Any) -> Any:
-    """Call this in a loop that needs all the registers: unrolled or inlined, it would keep its sums in memory."""
+    """Stop LLVM from unrolling, vectorising or inlining a loop, and from moving work across this call.
+
+    A loop that needs all the registers would otherwise keep its sums in memory, and a very short one gain a long setup.
+    """
 
     def generate(context: Any, builder: Any, *_: Any) -> Any:
         builder.function.attributes.add("noinline")
