@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 
 from aec.live import SimulatedCard, play_and_record
 
@@ -23,7 +24,8 @@ def test_the_echo_lags_by_the_simulated_cards_round_trip():
     np.testing.assert_allclose(capture.mic[lag:], 0.5 * signal[:-lag], atol=1e-6)
 
 
-def test_the_echo_lags_by_one_jack_period_and_the_rooms_delay(jack_room):
-    server = jack_room(48_000, response=np.pad([0.5], (100, 0)))
+@pytest.mark.parametrize("rate", [16_000, 48_000])
+def test_the_echo_lags_by_one_jack_period_and_the_rooms_delay(jack_room, rate):
+    server = jack_room(rate, response=np.pad([0.5], (100, 0)))
     printed = subprocess.check_output([sys.executable, "-c", PROBE], env=server.env, timeout=60)
-    assert int(printed) == round(server.period_s * server.rate) + 100
+    assert int(printed) == round(server.period_s * rate) + 100
