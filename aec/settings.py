@@ -14,6 +14,7 @@ MIN_TAIL_MS, MAX_TAIL_MS = 16, 2_000
 MAX_FAR_CHANNELS = 8
 MAX_MIC_CHANNELS = 32
 MAX_DELAY_MS = 1_000
+INT16_FULL_SCALE = 32_768
 LARGEST_SAMPLE = 65536.0  # admits floats on the 16-bit scale; far beyond it, products of powers overflow float32
 MIN_BUFFER_MS, MAX_BUFFER_MS = 1, 1_000
 BUFFER_MS = 40  # the slack asked of a sound driver: enough for a callback that has to wait for the GIL

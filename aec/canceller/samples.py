@@ -8,9 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 from aec.canceller.dsp import Reals
 from aec.errors import InputError
 from aec.jit import entry, kernel
-from aec.settings import LARGEST_SAMPLE
+from aec.settings import INT16_FULL_SCALE, LARGEST_SAMPLE
 
-INT16_SCALE = 32768
 _FLOAT32 = np.dtype(np.float32)
 
 
@@ -25,7 +24,7 @@ def as_frames(name: str, signal: NDArray[Any]) -> Reals:
 
 def _to_float32(name: str, signal: NDArray[Any]) -> Reals:
     if signal.dtype.kind == "i" and signal.itemsize == 2:
-        return signal / np.float32(INT16_SCALE)
+        return signal / np.float32(INT16_FULL_SCALE)
     if signal.dtype.kind != "f":
         raise InputError(f"{name} must be float or int16, not {signal.dtype}")
     return signal.astype(np.float32)
@@ -37,7 +36,7 @@ def like(frames: Reals, original: NDArray[Any]) -> NDArray[Any]:
     if original.dtype is _FLOAT32:
         return signal
     if original.dtype.kind == "i":
-        signal = np.clip(np.rint(signal * INT16_SCALE), -INT16_SCALE, INT16_SCALE - 1)
+        signal = np.clip(np.rint(signal * INT16_FULL_SCALE), -INT16_FULL_SCALE, INT16_FULL_SCALE - 1)
     return signal.astype(original.dtype)
 
 

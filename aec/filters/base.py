@@ -11,12 +11,11 @@ from numpy.typing import ArrayLike, DTypeLike
 from aec.errors import InputError
 from aec.jit import inlined, kernel
 from aec.lanes import aligned_zeros
-from aec.settings import require_between
+from aec.settings import INT16_FULL_SCALE, require_between
 
 STEP = 0.5
 DELTA = 1e-6  # the power of a signal at -60 dBFS
 MAX_TAPS = 2**22  # over 20 s at 192 kHz
-INT16_FULL_SCALE = 32_768
 
 
 class Block(NamedTuple):

@@ -4,7 +4,7 @@ Its gain is in proportion to `even + slope · |h|`, so xᵀG x follows from Σx�
 for ‖h‖₁. Each pass finishes the last sample's update and takes the new sample's sums.
 
 The taps are dealt out to a vector's lanes in long runs, so a row holds taps that lie far apart. The next sample's
-input is then the same rows, moved by one: every load is aligned, and each x² is computed once.
+input is then the same rows, moved by one: every load is aligned, and the pass finds each x² ready.
 """
 
 from typing import Any, NamedTuple

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from aec.errors import InputError
+from aec.settings import INT16_FULL_SCALE
 
 TINY = 1e-20  # a power far below 24-bit audio's, which keeps silence out of divisions and logarithms
 
@@ -49,7 +50,7 @@ def checked(**blocks: np.ndarray) -> dict[str, np.ndarray]:
             )
         if not np.isfinite(block).all():
             raise InputError(f"{name} holds NaN or infinity")
-        scale = np.float32(1 / 32768 if block.dtype == np.int16 else 1)
+        scale = np.float32(1 / INT16_FULL_SCALE if block.dtype == np.int16 else 1)
         copies[name] = np.multiply(block if block.ndim == 2 else block[:, None], scale, dtype=np.float32)
     if len({len(copy) for copy in copies.values()}) > 1:
         lengths = ", ".join(f"{name} has {len(copy)}" for name, copy in copies.items())
