@@ -12,7 +12,7 @@ from aec.canceller.channel import Channel
 from aec.canceller.dsp import Reals, reals
 from aec.canceller.framing import choose_framing
 from aec.errors import InputError
-from aec.jit import specialise
+from aec.kernels.jit import specialise
 from aec.settings import MAX_MIC_CHANNELS, Settings
 
 

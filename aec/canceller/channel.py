@@ -3,8 +3,8 @@
 from aec.canceller import pipeline
 from aec.canceller.dsp import Reals, reals
 from aec.canceller.framing import Framing
-from aec.canceller.pinning import pin
-from aec.jit import specialise
+from aec.kernels.jit import specialise
+from aec.kernels.pinning import pin
 from aec.settings import Settings
 
 

@@ -4,13 +4,10 @@ from typing import Any
 
 import numpy as np
 import rocket_fft
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from aec.jit import kernel
-from aec.lanes import aligned_zeros
+from aec.kernels.jit import kernel
+from aec.kernels.lanes import aligned_zeros
 
 Reals = NDArray[np.float32]
 Spectra = NDArray[np.complex64]
@@ -97,22 +94,6 @@ def loudest(values: Reals) -> int:
         if abs(values[i]) > peak:
             best, peak = i, abs(values[i])
     return best
-
-
-@intrinsic
-def copy(typing_context: Any, source: Any, target: Any) -> Any:
-    """Fill `target` from the start of `source`; they may overlap. Slice assignment would allocate."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        old, new = (
-            context.make_array(kind)(context, builder, array)
-            for kind, array in zip(signature.args, arguments, strict=True)
-        )
-        cgutils.raw_memmove(builder, new.data, old.data, new.nitems, new.itemsize)
-        return context.get_dummy_value()
-
-    assert source.dtype == target.dtype and source.layout == target.layout == "C"
-    return types.none(source, target), generate
 
 
 @kernel

@@ -7,7 +7,7 @@ the kernels, which are counted in blocks, mean the same everywhere.
 import math
 from typing import NamedTuple
 
-from aec.lanes import LANES
+from aec.kernels.lanes import LANES
 from aec.settings import MAX_DELAY_MS, Settings
 
 BLOCK_S = 0.008

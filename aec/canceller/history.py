@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aec.canceller.dsp import Reals, Scalars, f32, mean, reals, scalars
-from aec.jit import inlined, kernel
+from aec.kernels.jit import inlined, kernel
 
 EMPHASIS_CORNER_HZ = 270.0  # a coefficient of 0.9 at 16 kHz
 OFFSET_SMOOTHING = f32(0.008)  # per block: DC is followed over a second, too slowly to turn the phase of bass

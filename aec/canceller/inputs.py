@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
-from aec.canceller.dsp import FFT_LANES, Reals, Spectra, copy, fft, reals, spectra
+from aec.canceller.dsp import FFT_LANES, Reals, Spectra, fft, reals, spectra
 from aec.canceller.framing import Framing
 from aec.canceller.history import History, recent
-from aec.jit import kernel
+from aec.kernels.jit import kernel
+from aec.kernels.memory import copy
 
 
 class Inputs(NamedTuple):

@@ -1,7 +1,7 @@
 """Running figures for displays: how much is being removed, and who is talking."""
 
 from aec.canceller.dsp import TINY, Reals, Scalars, dot, scalars
-from aec.jit import kernel
+from aec.kernels.jit import kernel
 
 TALK_SMOOTHING = 0.1  # per block: 80 ms
 ERLE_SMOOTHING = 0.008  # a second of the far end talking alone

@@ -7,8 +7,7 @@ import numpy as np
 from aec.canceller.align import jumps
 from aec.canceller.align.aligner import Aligner, follow, new_aligner
 from aec.canceller.align.delay_line import advance, store
-from aec.canceller.dsp import Reals, Scalars, copy, reals, scalars
-from aec.canceller.float_mode import flush_denormals, restore_float_mode
+from aec.canceller.dsp import Reals, Scalars, reals, scalars
 from aec.canceller.framing import Framing
 from aec.canceller.history import History, append, new_history, recent
 from aec.canceller.inputs import Inputs, new_inputs, transform
@@ -16,13 +15,15 @@ from aec.canceller.linear.model import Model, estimate, new_model
 from aec.canceller.linear.output import centre, new_output, subtract
 from aec.canceller.linear.shares import RULES
 from aec.canceller.meter import measure, new_meter
-from aec.canceller.pinning import Table, unpin
 from aec.canceller.suppress.features import describe_bands, describe_call
 from aec.canceller.suppress.network import infer
 from aec.canceller.suppress.noise_floor import track_noise
 from aec.canceller.suppress.observer import observe
 from aec.canceller.suppress.suppressor import Suppressor, apply_gains, new_suppressor, pass_through
-from aec.jit import entry, inlined, kernel
+from aec.kernels.float_mode import flush_denormals, restore_float_mode
+from aec.kernels.jit import entry, inlined, kernel
+from aec.kernels.memory import copy
+from aec.kernels.pinning import Table, unpin
 from aec.settings import Settings
 
 DONE = -1

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from aec.canceller.dsp import Reals
 from aec.errors import InputError
-from aec.jit import entry, kernel
+from aec.kernels.jit import entry, kernel
 from aec.settings import INT16_FULL_SCALE, LARGEST_SAMPLE
 
 _FLOAT32 = np.dtype(np.float32)

@@ -19,7 +19,7 @@ from aec.canceller.dsp import TINY, Reals, f32, reals
 from aec.canceller.framing import Framing
 from aec.canceller.history import recent
 from aec.canceller.pipeline import Pipeline
-from aec.jit import announcing_compilation, entry
+from aec.kernels.jit import announcing_compilation, entry
 
 SMOOTHING = 0.3  # per block: 25 ms, shorter than a syllable
 PEAK_DECAY = 0.998  # per block: 1 dB a second

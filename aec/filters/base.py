@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from aec.errors import InputError
-from aec.jit import inlined, kernel
-from aec.lanes import aligned_zeros
+from aec.kernels.jit import inlined, kernel
+from aec.kernels.lanes import aligned_zeros
 from aec.settings import INT16_FULL_SCALE, require_between
 
 STEP = 0.5

@@ -12,8 +12,8 @@ import numpy as np
 
 from aec.filters import rules
 from aec.filters.base import DELTA, STEP, AdaptiveFilter, Block, input_vector, require_positive, step_size
-from aec.jit import entry, inlined, kernel
-from aec.lanes import LANES, keep_rolled, lanes, largest, total, zero
+from aec.kernels.jit import entry, inlined, kernel
+from aec.kernels.lanes import LANES, keep_rolled, lanes, largest, total, zero
 
 MAX_EXPONENT = 1.0  # a normalised step changes a weight by a factor e at most
 LEAST_BALANCE = 1e-3  # of u/L, when u is given: an idle tap wakes after growing e⁷-fold, and costs under -60 dB

@@ -14,8 +14,8 @@ from numpy import uintp as index  # unsigned, or numba checks at each use whethe
 
 from aec.filters import rules
 from aec.filters.base import Block, input_vector, step_size
-from aec.jit import entry, inlined, kernel
-from aec.lanes import WIDE_LANES, aligned_zeros, keep_rolled, total, wide_lanes, zero
+from aec.kernels.jit import entry, inlined, kernel
+from aec.kernels.lanes import WIDE_LANES, aligned_zeros, keep_rolled, total, wide_lanes, zero
 
 CHUNK = 1024  # samples whose rows are held at once, so that they stay in the processor's cache
 

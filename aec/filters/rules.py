@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
-from aec.jit import kernel
-from aec.lanes import WIDE_LANES, largest, wide_lanes, zero
+from aec.kernels.jit import kernel
+from aec.kernels.lanes import WIDE_LANES, largest, wide_lanes, zero
 
 IPNLMS_EPSILON = 1e-9  # ε of the paper's table: only keeps 0/0 away
 EG_SLACK = 0.25  # u exceeds ‖h‖₁ by this share at most; more slows tracking, and less slows dense paths

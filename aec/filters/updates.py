@@ -6,7 +6,7 @@ import numpy as np
 
 from aec.filters import rules
 from aec.filters.base import Block, input_vector, step_size
-from aec.jit import entry, kernel
+from aec.kernels.jit import entry, kernel
 
 
 class Rule(IntEnum):

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from aec.jit import entry, specialise
+from aec.kernels.jit import entry, specialise
 from aec.live.ring import Samples
 
 HALF_WIDTH = 32  # samples of the slower rate on each side, which is also the delay

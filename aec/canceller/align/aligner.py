@@ -7,13 +7,14 @@ from aec.canceller.align import jumps
 from aec.canceller.align.clock import doubt_timing, new_clock, track
 from aec.canceller.align.delay_line import DelayLine, new_delay_line, nudge, reachable, refill
 from aec.canceller.align.finder import Finder, is_sure, listen, new_finder
-from aec.canceller.dsp import TINY, Reals, Scalars, Spectra, copy, loudest, reals, scalars, spectra
+from aec.canceller.dsp import TINY, Reals, Scalars, Spectra, loudest, reals, scalars, spectra
 from aec.canceller.framing import Framing
 from aec.canceller.history import History
 from aec.canceller.inputs import Inputs
 from aec.canceller.linear.model import Model, expect_echo
 from aec.canceller.linear.taps import from_taps, shift_rows, to_taps
-from aec.jit import inlined, kernel
+from aec.kernels.jit import inlined, kernel
+from aec.kernels.memory import copy
 
 HEADROOM_BLOCKS = 2  # of filter before the direct sound
 REVIEW_BLOCKS = 4

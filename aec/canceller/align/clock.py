@@ -8,7 +8,7 @@ Double talk and silence raise the variance, so the loop coasts through them.
 import math
 
 from aec.canceller.dsp import TINY, Reals, Scalars, Spectra, clamp, f32, power, scalars
-from aec.jit import inlined, kernel
+from aec.kernels.jit import inlined, kernel
 
 # Time is counted in blocks, so that the loop is the same at every sample rate.
 MAX_DRIFT = 1000e-6

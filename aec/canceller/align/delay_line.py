@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from aec.canceller.dsp import Reals, Scalars, Spectra, clamp, clear, copy, fft, reals, scalars, spectra
+from aec.canceller.dsp import Reals, Scalars, Spectra, clamp, clear, fft, reals, scalars, spectra
 from aec.canceller.framing import Framing
 from aec.canceller.history import History, recent
-from aec.jit import inlined, kernel
-from aec.lanes import lanes, squared
+from aec.kernels.jit import inlined, kernel
+from aec.kernels.lanes import lanes, squared
+from aec.kernels.memory import copy
 
 REACH = 12  # samples that the interpolator reads on each side; also the shortest delay
 PHASES = 512  # steps per sample: rounding to one errs by -60 dB at half the Nyquist frequency

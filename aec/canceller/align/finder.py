@@ -11,7 +11,6 @@ from aec.canceller.dsp import (
     Reals,
     Scalars,
     Spectra,
-    copy,
     dot,
     energy,
     f32,
@@ -24,8 +23,9 @@ from aec.canceller.dsp import (
     spectra,
 )
 from aec.canceller.framing import Framing
-from aec.jit import inlined, kernel
-from aec.lanes import conjugate_times, lanes
+from aec.kernels.jit import inlined, kernel
+from aec.kernels.lanes import conjugate_times, lanes
+from aec.kernels.memory import copy
 
 BINS = 64
 LOWEST_BIN = 2  # hum and rumble lie under it

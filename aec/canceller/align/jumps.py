@@ -7,10 +7,11 @@ that comes back from mute is the same case, with a jump of zero.
 
 from typing import NamedTuple
 
-from aec.canceller.dsp import TINY, Reals, Scalars, Spectra, clamp, clear, copy, dot, fft, ifft, reals, scalars, spectra
+from aec.canceller.dsp import TINY, Reals, Scalars, Spectra, clamp, clear, dot, fft, ifft, reals, scalars, spectra
 from aec.canceller.framing import Framing
 from aec.canceller.history import History, recent
-from aec.jit import inlined, kernel
+from aec.kernels.jit import inlined, kernel
+from aec.kernels.memory import copy
 
 # In blocks; they add up to the FFT's length.
 HEAD = 24  # of the kept response

@@ -6,9 +6,10 @@ So the output is not louder than the mic, even while both filters are wrong.
 
 from typing import NamedTuple
 
-from aec.canceller.dsp import TINY, Reals, Spectra, clamp, copy, f32, ifft, power, reals, scaled, spectra
+from aec.canceller.dsp import TINY, Reals, Spectra, clamp, f32, ifft, power, reals, scaled, spectra
 from aec.canceller.framing import Framing
-from aec.jit import kernel
+from aec.kernels.jit import kernel
+from aec.kernels.memory import copy
 
 SMOOTHING = f32(0.35)  # per block
 MARGIN = f32(0.3)  # a rival must be this much quieter to count, or chance would chip at the local voice

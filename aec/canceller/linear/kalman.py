@@ -18,23 +18,11 @@ import math
 from typing import NamedTuple
 
 from aec.canceller.align.delay_line import DelayLine
-from aec.canceller.dsp import (
-    TINY,
-    Reals,
-    Scalars,
-    Spectra,
-    clear,
-    copy,
-    dot,
-    f32,
-    loudest,
-    reals,
-    scalars,
-    spectra,
-)
+from aec.canceller.dsp import TINY, Reals, Scalars, Spectra, clear, dot, f32, loudest, reals, scalars, spectra
 from aec.canceller.framing import Framing
-from aec.jit import kernel
-from aec.lanes import conjugate_times, lanes, squared, total, zero
+from aec.kernels.jit import kernel
+from aec.kernels.lanes import conjugate_times, lanes, squared, total, zero
+from aec.kernels.memory import copy
 
 LEAST_OWED = f32(0.01)  # per block, so that every partition has its turn
 OWN_SHARE = f32(0.6)  # of new uncertainty, that follows each weight's own power and not its partition's share

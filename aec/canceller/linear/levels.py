@@ -5,7 +5,7 @@ from typing import NamedTuple
 from aec.canceller.align.delay_line import DelayLine
 from aec.canceller.dsp import TINY, Reals, Scalars, Spectra, f32, mean, power, reals, scalars
 from aec.canceller.framing import Framing
-from aec.jit import kernel
+from aec.kernels.jit import kernel
 
 SMOOTHING = f32(0.02)  # per block: 0.4 s of far-end sound
 PEAK_DECAY = 0.998  # 1 dB a second

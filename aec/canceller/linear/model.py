@@ -6,7 +6,7 @@ Each is copied over the other when it is clearly better.
 from typing import NamedTuple
 
 from aec.canceller.align.delay_line import DelayLine
-from aec.canceller.dsp import TINY, Reals, Scalars, Spectra, clear, copy, dot, fft, ifft, reals, scalars, spectra
+from aec.canceller.dsp import TINY, Reals, Scalars, Spectra, clear, dot, fft, ifft, reals, scalars, spectra
 from aec.canceller.framing import Framing
 from aec.canceller.linear.blend import Blend, choose, new_blend
 from aec.canceller.linear.kalman import (
@@ -21,7 +21,8 @@ from aec.canceller.linear.kalman import (
 )
 from aec.canceller.linear.levels import Levels, ceiling, new_levels, track_levels, unexplained, update_trust
 from aec.canceller.linear.shares import guess_norms, share_out
-from aec.jit import inlined, kernel
+from aec.kernels.jit import inlined, kernel
+from aec.kernels.memory import copy
 
 REVIEW_BLOCKS = 4  # uncertainty regrows slowly, so it is done in steps
 FORGET_BLOCKS = 32

@@ -1,7 +1,7 @@
 """Subtracts the echo estimate from the mic, and never leaves the mic much louder than it was."""
 
 from aec.canceller.dsp import TINY, Reals, Scalars, clamp, dot, f32, mean, scalars
-from aec.jit import kernel
+from aec.kernels.jit import kernel
 
 SMOOTHING = 0.3  # per block: long enough that a voice does not cancel the echo by chance
 TOO_LOUD = 1.25  # of the mic's energy

@@ -2,7 +2,7 @@
 
 from aec.canceller.dsp import TINY, Reals, f32, mean
 from aec.filters import rules
-from aec.jit import kernel
+from aec.kernels.jit import kernel
 
 RULES = ("ipnlms", "pnlms", "eg", "nlms")
 IPNLMS, PNLMS, EG, NLMS = range(len(RULES))

@@ -1,7 +1,8 @@
 """A filter's weights as taps in time, for moving them by any number of samples."""
 
-from aec.canceller.dsp import Reals, Spectra, clear, copy, fft, ifft
-from aec.jit import kernel
+from aec.canceller.dsp import Reals, Spectra, clear, fft, ifft
+from aec.kernels.jit import kernel
+from aec.kernels.memory import copy
 
 
 @kernel

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from aec.canceller.dsp import Reals, Spectra, f32, power, reals
 from aec.canceller.framing import Framing
-from aec.jit import kernel
+from aec.kernels.jit import kernel
 
 FRAME_BLOCKS = 4
 CENTRES_HZ = np.concatenate([np.arange(24) * 62.5, np.geomspace(1500, 7700, 36), [9000, 11000, 14000, 18000]])

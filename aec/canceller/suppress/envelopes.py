@@ -10,8 +10,8 @@ from typing import NamedTuple
 from aec.canceller.dsp import TINY, Reals, Scalars, clamp, dot, f32, reals, scalars
 from aec.canceller.framing import Framing
 from aec.canceller.suppress.bands import FRAME_BLOCKS
-from aec.jit import kernel
-from aec.lanes import LANES, lanes, total, zero
+from aec.kernels.jit import kernel
+from aec.kernels.lanes import LANES, lanes, total, zero
 
 CONTOURS = 16  # each the mean of three bands, from 250 Hz to 5 kHz
 FIRST_BAND = 4

@@ -5,26 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aec.canceller.dsp import (
-    TINY,
-    Reals,
-    Scalars,
-    Spectra,
-    clamp,
-    copy,
-    f32,
-    mean,
-    power,
-    reals,
-    scalars,
-    scaled,
-    spectra,
-)
+from aec.canceller.dsp import TINY, Reals, Scalars, Spectra, clamp, f32, mean, power, reals, scalars, scaled, spectra
 from aec.canceller.framing import Framing
 from aec.canceller.suppress.bands import BANDS
 from aec.canceller.suppress.envelopes import Envelopes, correlation, match, new_envelopes
 from aec.canceller.suppress.observer import Observer
-from aec.jit import kernel
+from aec.kernels.jit import kernel
+from aec.kernels.memory import copy
 
 BAND_FEATURES = 12
 CALL_FEATURES = 16

@@ -6,7 +6,7 @@ import numpy as np
 
 from aec.canceller.dsp import TINY, Reals, Scalars, f32
 from aec.canceller.suppress.bands import BANDS, CENTRES_HZ
-from aec.jit import kernel
+from aec.kernels.jit import kernel
 
 RUMBLE_BANDS = int(np.searchsorted(CENTRES_HZ, 100))
 FIRST_TREBLE = int(np.searchsorted(CENTRES_HZ, 8000))

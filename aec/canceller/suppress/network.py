@@ -11,13 +11,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from aec.canceller.dsp import Reals, clamp, copy, f32, reals
+from aec.canceller.dsp import Reals, clamp, f32, reals
 from aec.canceller.suppress import dense
 from aec.canceller.suppress.bands import BANDS
 from aec.canceller.suppress.dense import Dense
 from aec.canceller.suppress.features import BAND_FEATURES, FEATURES
-from aec.jit import kernel
-from aec.lanes import wide_lanes
+from aec.kernels.jit import kernel
+from aec.kernels.lanes import wide_lanes
+from aec.kernels.memory import copy
 
 LARGEST_CELL = f32(2000)  # as far as one can get in a training call; in a long call some would grow without end
 

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aec.canceller.dsp import TINY, Reals, Scalars, copy, f32, reals, scalars
+from aec.canceller.dsp import TINY, Reals, Scalars, f32, reals, scalars
 from aec.canceller.suppress.bands import BANDS, Bands
-from aec.jit import kernel
+from aec.kernels.jit import kernel
+from aec.kernels.memory import copy
 
 SMOOTHING = f32(0.15)  # per block
 RESTLESS_BANDS = 5  # a rest ends when more bands than this have left their range

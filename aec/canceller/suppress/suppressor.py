@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aec.canceller.dsp import Reals, Scalars, Spectra, copy, ifft, reals, scalars, scaled, spectra
+from aec.canceller.dsp import Reals, Scalars, Spectra, ifft, reals, scalars, scaled, spectra
 from aec.canceller.framing import Framing
 from aec.canceller.suppress.bands import BANDS, Bands, new_bands, spread
 from aec.canceller.suppress.features import Features, new_features
@@ -15,7 +15,8 @@ from aec.canceller.suppress.gains import close_without_voice, mend_edges, plan
 from aec.canceller.suppress.network import Network, load_weights, new_network
 from aec.canceller.suppress.noise_floor import NoiseFloor, new_noise_floor
 from aec.canceller.suppress.observer import Observer, new_observer
-from aec.jit import kernel
+from aec.kernels.jit import kernel
+from aec.kernels.memory import copy
 
 HISS_LENGTH = 8192  # places to start reading the stored noise from
 OVERLAP_GAIN = 1.5  # random frames add in power, not amplitude, and lack the analysis window's loss

@@ -1,8 +1,8 @@
-from aec import jit
+from aec.kernels import jit
 
 
 def test_editing_a_constant_in_a_plain_module_renames_the_cache(tmp_path, monkeypatch):
-    monkeypatch.setattr(jit, "__file__", str(tmp_path / "jit.py"))
+    monkeypatch.setattr(jit, "__file__", str(tmp_path / "kernels/jit.py"))
     digests = set()
     for value in (1, 2):
         (tmp_path / "settings.py").write_text(f"LIMIT = {value}")

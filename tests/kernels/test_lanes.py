@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from aec.jit import entry
-from aec.lanes import LANES, conjugate_times, lanes, largest, squared, total, zero
+from aec.kernels.jit import entry
+from aec.kernels.lanes import LANES, conjugate_times, lanes, largest, squared, total, zero
 
 
 @entry

@@ -97,5 +97,5 @@ def _announce_compiling(cached: bool) -> None:
 
 @functools.cache
 def _source_digest() -> str:
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:8]

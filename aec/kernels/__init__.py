@@ -1,0 +1,1 @@
+"""All that touches the insides of numba and llvmlite. The rest of the package writes plain functions."""
