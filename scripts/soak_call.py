@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 from scipy.signal import correlate
 
-from aec.live.device import BLOCK_S
+from aec.live.devices.device import BLOCK_S
 from aec.settings import BUFFER_MS
 from tests.live.servers import PulseServer, hurry
 from tests.signals import ratio_db, speech

@@ -33,10 +33,10 @@ def call(
     \b
       aec call --speaker-cable "BlackHole 16ch" --microphone-cable "BlackHole 2ch"
     """
-    from aec.live.cables import NamedCables
-    from aec.live.call import Route, call_engine
-    from aec.live.recording import plan_recording
-    from aec.live.virtual import VirtualDevices
+    from aec.live.call.cables import NamedCables
+    from aec.live.call.call import Route, call_engine
+    from aec.live.call.virtual import VirtualDevices
+    from aec.live.outlets.recording import plan_recording
 
     settings = take_settings(choices)
     route: Route

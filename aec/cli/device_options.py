@@ -9,7 +9,7 @@ from aec.errors import InputError
 from aec.settings import BUFFER_MS, MAX_RATE, MIN_RATE
 
 if TYPE_CHECKING:
-    from aec.live.device import Device
+    from aec.live.devices.device import Device
 
 
 def device_options(command: Command) -> Command:

@@ -11,7 +11,7 @@ from aec.cli.printing import print_json, print_table
 from aec.errors import RunError
 
 if TYPE_CHECKING:
-    from aec.live.names import Listing
+    from aec.live.devices.names import Listing
 
 
 @click.command(short_help="List the sound devices.")
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def devices(as_json: bool) -> None:
     """List the sound devices. Choose one by its number, its name, or any words that only it has."""
     from aec.live import list_devices
-    from aec.live.pulse import list_server_devices
+    from aec.live.call.pulse import list_server_devices
 
     cards, server = list_devices(), []
     with contextlib.suppress(RunError):  # only Linux has such a server

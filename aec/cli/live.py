@@ -38,10 +38,10 @@ def live(
     It stops at the end of the file, after --duration, or on Ctrl-C.
     """
     from aec.files import open_audio
-    from aec.live.engine import Engine
-    from aec.live.file_player import FilePlayer
-    from aec.live.monitor import find_monitor, monitoring_engine
-    from aec.live.recording import plan_recording
+    from aec.live.engine.engine import Engine
+    from aec.live.monitor.monitor import find_monitor, monitoring_engine
+    from aec.live.outlets.recording import plan_recording
+    from aec.live.transport.file_player import FilePlayer
 
     settings = take_settings(choices)
     file = open_audio(far, channel=far_channel)

@@ -18,8 +18,8 @@ from aec.cli.printing import erle_line, figure, print_json, print_summary
 from aec.settings import BUFFER_MS, MAX_BUFFER_MS, MIN_BUFFER_MS, Settings
 
 if TYPE_CHECKING:
-    from aec.live.engine import Engine
-    from aec.live.recording import Plan
+    from aec.live.engine.engine import Engine
+    from aec.live.outlets.recording import Plan
     from aec.measure import Erle
 
 REFRESH_S = 0.1
@@ -51,9 +51,9 @@ def run_stream(
 ) -> None:
     """Run until the engine ends, `go_on` says no, or a signal comes; then print the result."""
     from aec.cli.display import drivers_silenced, status_display
-    from aec.live.erle import ErleOutlet
-    from aec.live.recording import record
-    from aec.live.threads import hurry
+    from aec.live.devices.threads import hurry
+    from aec.live.outlets.erle import ErleOutlet
+    from aec.live.outlets.recording import record
 
     record(engine, plan)
     erle = ErleOutlet(engine)

@@ -1,12 +1,12 @@
 """Echo cancellation on live sound devices."""
 
-from aec.live.card import SoundCard
 from aec.live.conversation import Conversation
+from aec.live.devices.card import SoundCard
+from aec.live.devices.portaudio import list_devices
+from aec.live.devices.simulated import SimulatedCard
+from aec.live.engine.status import Status
 from aec.live.latency import Latency, measure_latency
-from aec.live.portaudio import list_devices
 from aec.live.probe import Capture, play_and_record
-from aec.live.simulated import SimulatedCard
-from aec.live.status import Status
 
 __all__ = [
     "Capture",

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from aec.canceller import samples
 from aec.errors import InputError, RunError
-from aec.live.card import SoundCard
-from aec.live.device import Device
-from aec.live.engine import Engine
-from aec.live.inbox import Inbox
-from aec.live.playback import Playback
-from aec.live.status import Status
+from aec.live.devices.card import SoundCard
+from aec.live.devices.device import Device
+from aec.live.engine.engine import Engine
+from aec.live.engine.status import Status
+from aec.live.outlets.inbox import Inbox
+from aec.live.transport.playback import Playback
 from aec.settings import LARGEST_SAMPLE, MAX_RATE, MIN_RATE, Settings, require_between
 
 POLL_S = 0.02  # how often a waiting caller looks for a failure

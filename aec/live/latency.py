@@ -7,7 +7,7 @@ import numpy as np
 
 import aec
 from aec.errors import RunError
-from aec.live.device import Device
+from aec.live.devices.device import Device
 from aec.live.probe import play_and_record
 from aec.measure import RoundTrip, measure_round_trip, sweep_signal
 from aec.measure.sweep import LEVEL_DB, SWEEPS

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from aec.live.device import Device
-from aec.live.ring import Ring
-from aec.live.stream import Stream
+from aec.live.devices.device import Device
+from aec.live.transport.ring import Ring
+from aec.live.transport.stream import DeviceStream
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +23,7 @@ def play_and_record(signal: NDArray[np.floating], device: Device) -> Capture:
     """Play a mono signal at `device.rate` and record for just as long; end it with silence to hear its echo out."""
     source = Ring(max(1, len(signal)), 1)
     source.write(signal.astype(np.float32)[:, None])
-    with Stream(device, inputs=1, source=source) as stream:
+    with DeviceStream(device, inputs=1, source=source) as stream:
         blocks = [stream.take()]
         captured = len(blocks[0][0])
         while captured + stream.dropped < len(signal):

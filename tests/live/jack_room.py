@@ -6,7 +6,7 @@ import sys
 import jack
 import numpy as np
 
-from aec.live.simulated import Room
+from aec.live.devices.simulated import Room
 
 
 def main(name, scene_path):

@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 
-from aec.live.simulated import Room, small_room
+from aec.live.devices.simulated import Room, small_room
 
 RATE = 48_000
 FRAMES = 960

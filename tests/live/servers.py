@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from aec.live.simulated import small_room
+from aec.live.devices.simulated import small_room
 
 ROOT = Path(__file__).parents[2]
 

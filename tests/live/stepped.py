@@ -4,9 +4,9 @@ import time
 
 import numpy as np
 
-from aec.live.engine import Block, Engine
-from aec.live.playback import Playback
-from aec.live.simulated import Room, small_room
+from aec.live.devices.simulated import Room, small_room
+from aec.live.engine.engine import Engine, Signals
+from aec.live.transport.playback import Playback
 from aec.settings import Settings
 
 RATE, BLOCK = 16_000, 160
@@ -84,7 +84,7 @@ def keep_blocks(engine):
     """Returns a function that gives all that the engine has put out so far."""
     blocks = []
     engine.outlets.append(blocks.append)
-    return lambda: Block(*(np.concatenate(parts)[:, 0] for parts in zip(*blocks, strict=True)))
+    return lambda: Signals(*(np.concatenate(parts)[:, 0] for parts in zip(*blocks, strict=True)))
 
 
 def engine_playing(card, sound, **options):

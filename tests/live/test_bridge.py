@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from aec.live.bridge import Bridge
-from aec.live.resampler import Resampler
+from aec.live.transport.bridge import Bridge
+from aec.live.transport.resampler import Resampler
 from tests.signals import noise, ratio_db
 
 RATE, BLOCK = 8_000, 80
@@ -59,7 +59,7 @@ def test_following_a_clock_leaves_a_tone_free_of_clicks():
 @pytest.mark.parametrize("stall_s", [0.2, 5])
 def test_a_stall_is_counted_and_leaves_no_backlog(side, stall_s):
     bridge, delays, _ = cross(5 + stall_s, stalls=[(2, 2 + stall_s)], stalled_side=side)
-    assert bridge.xruns >= (side == "writer" or stall_s > 1)
+    assert (bridge.xruns > 0) == (side == "writer" or stall_s > 1)  # a reader that catches up has lost nothing
     assert delays.max() <= 0.5
     assert delays[-100:].max() < 0.06
 

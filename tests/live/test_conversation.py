@@ -9,7 +9,8 @@ import pytest
 import soxr
 
 from aec.errors import InputError, RunError
-from aec.live import Conversation, SimulatedCard, inbox
+from aec.live import Conversation, SimulatedCard
+from aec.live.outlets import inbox
 from tests.live.servers import ROOT, wait_until
 from tests.live.stepped import RATE, SteppedCard, keep_blocks
 from tests.signals import noise, ratio_db, speech

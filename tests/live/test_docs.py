@@ -5,7 +5,7 @@ import re
 import shlex
 import shutil
 
-from aec.live import status
+from aec.live.engine import status
 from tests.live.servers import ROOT
 
 PAGE = (ROOT / "docs/calls.md").read_text(encoding="utf-8")

@@ -10,10 +10,13 @@ from numba.core import event
 
 import aec
 from aec.errors import InputError, RunError
-from aec.live import SimulatedCard, background, budget, slack, status, stream, wav
-from aec.live.monitor import monitoring_engine
-from aec.live.recording import plan_recording, record
-from aec.live.simulated import small_room
+from aec.live import SimulatedCard
+from aec.live.devices.simulated import small_room
+from aec.live.engine import budget, status
+from aec.live.monitor.monitor import monitoring_engine
+from aec.live.outlets import background, wav
+from aec.live.outlets.recording import plan_recording, record
+from aec.live.transport import slack, stream
 from aec.settings import Settings
 from tests.live.servers import wait_until
 from tests.live.stepped import RATE, SteppedCard, SteppedSpeaker, engine_playing, keep_blocks, playing
@@ -62,7 +65,7 @@ def test_a_stalled_worker_drops_far_and_mic_together_and_is_back_within_two_seco
     lost_s = 8 + stall_s - len(far) / RATE
     assert stall_s - 2 * stream.CAPTURE_S - 1e-6 <= lost_s <= max(0, stall_s - stream.CAPTURE_S) + 1e-6
     assert engine.stream.dropped == round(lost_s * RATE)
-    assert engine.status.xruns >= (stall_s > 1)
+    assert (engine.status.xruns > 0) == (stall_s > stream.CAPTURE_S)
     expected = echo(far, np.pad(small_room(RATE), (320, 0)))
     assert ratio_db(mic[-RATE:], (mic - expected)[-RATE:]) > 40
     assert ratio_db(mic[-RATE:], out[-RATE:]) > 25
@@ -83,7 +86,7 @@ def test_a_stalled_disk_never_holds_up_the_stream_and_loses_only_what_passes_the
     (length,) = {soundfile.info(tmp_path / f"{name}.wav").duration for name in ("far", "mic", "out")}
     assert length == pytest.approx(min(stall_s, background.BACKLOG_S), abs=0.05)
     assert engine.stream.dropped == 0
-    assert engine.status.xruns >= (stall_s > background.BACKLOG_S)
+    assert engine.status.xruns == int(stall_s > background.BACKLOG_S)
 
 
 def test_a_stream_that_ends_is_reopened():

@@ -16,7 +16,7 @@ from click.testing import CliRunner
 
 from aec.cli import main
 from aec.cli.display import status_display
-from aec.live.status import MIC_SILENT, Status
+from aec.live.engine.status import MIC_SILENT, Status
 from tests.live.servers import ROOT, wait_until
 from tests.signals import speech
 

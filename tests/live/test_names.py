@@ -1,8 +1,11 @@
 import pytest
 
 from aec.errors import InputError, RunError
-from aec.live import SoundCard, cables, card, monitor
-from aec.live.names import Listing, choose
+from aec.live import SoundCard
+from aec.live.call import cables
+from aec.live.devices import card
+from aec.live.devices.names import Listing, choose
+from aec.live.monitor import monitor
 
 
 def listings(*rows):

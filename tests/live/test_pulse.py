@@ -29,8 +29,9 @@ time.sleep(60)
 """
 START_DURING_A_STALL = """
 import os, signal, sys, threading
-from aec.live import SoundCard, portaudio
-server, streams, running = int(sys.argv[1]), portaudio.sounddevice().Stream, threading.Event()
+from aec.live import SoundCard
+from aec.live.devices import portaudio
+server, streams, running = int(sys.argv[1]), portaudio.sounddevice().DeviceStream, threading.Event()
 def start(stream):
     del streams.start
     os.kill(server, signal.SIGSTOP)
@@ -176,7 +177,7 @@ def test_a_lost_server_or_device_ends_the_call_with_a_message(pulse_room, fault)
 
 
 def test_a_server_that_is_frozen_from_the_start_is_named(pulse_room):
-    impatient = "from aec.live import portaudio; portaudio.SCAN_LIMIT_S = 1; from aec.cli import main; main()"
+    impatient = "from aec.live.devices import portaudio; portaudio.SCAN_LIMIT_S = 1; from aec.cli import main; main()"
     with frozen(pulse_room.server):
         call = pulse_room.start(sys.executable, "-c", impatient, "call", stderr=subprocess.PIPE, text=True)
         assert call.communicate(timeout=60)[1] == "Error: the sound system does not answer.\n"

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from aec.live.ring import Ring
+from aec.live.transport.ring import Ring
 
 CAPACITY = 16
 

@@ -5,7 +5,7 @@ import pytest
 import scipy.io.wavfile
 import soundfile
 
-from aec.live.wav import GrowingWav
+from aec.live.outlets.wav import GrowingWav
 from tests.signals import noise
 
 

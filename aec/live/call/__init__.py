@@ -1,0 +1,1 @@
+"""An echo-free microphone for call apps."""

@@ -1,0 +1,1 @@
+"""Sound cards, real and simulated."""

@@ -1,0 +1,107 @@
+"""A sound card in a simulated room, for machines without one and for tests."""
+
+import threading
+import time
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aec.live.devices.device import BLOCK_S, Direction, Exchange, Samples
+from aec.settings import MAX_RATE, MIN_RATE, require_between
+
+CARD_BLOCKS = 2  # the card's round trip
+FLIGHT_S = 0.005  # 1.7 m from loudspeaker to microphone
+REVERBERATION_S = 0.15  # to fall by 60 dB
+PATIENCE_S = 0.15  # how late a block may be before the card loses samples
+
+
+def small_room(rate: int) -> NDArray[np.float64]:
+    """An echo path with a return loss of about 6 dB: the direct sound, then decaying reflections."""
+    seconds = np.arange(round(REVERBERATION_S * rate)) / rate
+    response = np.random.default_rng(0).standard_normal(len(seconds)) * 10 ** (-3 * seconds / REVERBERATION_S)
+    response *= 0.2 / np.linalg.norm(response)
+    response[0] = 0.45
+    return np.pad(response, (round(FLIGHT_S * rate), 0))
+
+
+class Room:
+    """What a microphone hears of a loudspeaker, a talker and some noise, block by block."""
+
+    def __init__(self, response: NDArray[np.floating], near: NDArray[np.floating] | None, noise_db: float) -> None:
+        self._response = response
+        self._near = np.zeros(0) if near is None else near
+        self._noise = 10 ** (noise_db / 20)
+        self._random = np.random.default_rng(1)
+        self._ringing = np.zeros(0)
+        self._spectrum = np.zeros(0, complex)
+
+    def hear(self, played: NDArray[np.floating]) -> NDArray[np.float64]:
+        count = len(played)
+        size = 1 << (count + len(self._response)).bit_length()
+        if size > len(self._ringing):
+            self._ringing = np.pad(self._ringing, (0, size - len(self._ringing)))
+            self._spectrum = np.fft.rfft(self._response, size)
+        self._ringing += np.fft.irfft(np.fft.rfft(played, len(self._ringing)) * self._spectrum)
+        heard = self._ringing[:count] + self._noise * self._random.standard_normal(count)
+        self._ringing = np.concatenate([self._ringing[count:], np.zeros(count)])
+        voice, self._near = self._near[:count], self._near[count:]
+        heard[: len(voice)] += voice
+        return np.clip(heard, -1, 1)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class SimulatedCard:
+    """A device that runs in real time with no hardware. Its loudspeakers stand in one place."""
+
+    rate: int = 48_000
+    response: NDArray[np.floating] | None = None  # the echo path; `small_room` if None
+    near: NDArray[np.floating] | None = None  # a local talker, from the stream's start
+    noise_db: float = -80
+    name: str = "simulated"
+    max_inputs: int = 2
+    max_outputs: int = 2
+
+    def __post_init__(self) -> None:
+        require_between("rate", self.rate, MIN_RATE, MAX_RATE, whole=True)
+
+    def with_more_slack(self, direction: Direction) -> None:
+        return None
+
+    def connect(self, exchange: Exchange, *, inputs: int, outputs: int) -> "_Connection":
+        room = Room(small_room(self.rate) if self.response is None else self.response, self.near, self.noise_db)
+        return _Connection(room, self.rate, exchange, inputs, outputs)
+
+
+class _Connection:
+    backlogged = False
+
+    def __init__(self, room: Room, rate: int, exchange: Exchange, inputs: int, outputs: int) -> None:
+        frames = round(BLOCK_S * rate)
+        self._block_s = frames / rate
+        self.latency_s = CARD_BLOCKS * self._block_s
+        self._closed = threading.Event()
+        heard, buffers = np.zeros((frames, inputs), np.float32), np.zeros((CARD_BLOCKS, frames, outputs), np.float32)
+        self._thread = threading.Thread(target=self._run, args=(room, exchange, heard, list(buffers)), daemon=True)
+        self._thread.start()
+
+    def _run(self, room: Room, exchange: Exchange, heard: Samples, buffers: list[Samples]) -> None:
+        due = time.monotonic()
+        while not self._closed.wait(max(0, due - time.monotonic())):
+            missed = time.monotonic() - due > PATIENCE_S
+            due = (time.monotonic() if missed else due) + self._block_s
+            oldest = buffers.pop(0)
+            heard[:] = room.hear(oldest.sum(axis=1) / max(1, oldest.shape[1]))[:, None]
+            exchange(heard, oldest, missed)
+            buffers.append(oldest)
+
+    @property
+    def active(self) -> bool:
+        return self._thread.is_alive()
+
+    def is_attached(self) -> bool:
+        return True
+
+    def close(self) -> None:
+        self._closed.set()
+        self._thread.join()

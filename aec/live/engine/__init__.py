@@ -1,0 +1,1 @@
+"""The canceller at work on a running device."""

@@ -1,0 +1,1 @@
+"""Playing the cleaned sound without a howl."""

@@ -1,0 +1,1 @@
+"""Moving sound between threads and between clocks."""
