@@ -7,6 +7,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from aec.kernels.checks import refuse_if
+
 LANES = 16  # a layer's inputs come in multiples of this
 
 
@@ -23,6 +25,10 @@ def integer_dot(typing_context: Any, weights: Any, codes: Any) -> Any:
             return builder.sext(builder.load(builder.gep(vectors, [index]), align=1), wide)
 
         first, second = (context.make_array(signature.args[i])(context, builder, arguments[i]) for i in (0, 1))
+        too_few = builder.icmp_signed("<", second.nitems, first.nitems)
+        refuse_if(context, builder, too_few, "integer_dot: there are fewer codes than weights")
+        has_tail = cgutils.is_not_null(builder, builder.urem(first.nitems, first.nitems.type(LANES)))
+        refuse_if(context, builder, has_tail, f"integer_dot: the weights do not come in multiples of {LANES}")
         sums = cgutils.alloca_once_value(builder, narrow(None))
         with cgutils.for_range(builder, builder.udiv(first.nitems, first.nitems.type(LANES))) as loop:
             products = builder.mul(load(first, loop.index), load(second, loop.index))
@@ -32,4 +38,5 @@ def integer_dot(typing_context: Any, weights: Any, codes: Any) -> Any:
         total = cgutils.get_or_insert_function(builder.module, ir.FunctionType(word, [narrow]), name)
         return builder.call(total, [builder.load(sums)])
 
+    assert weights.layout == codes.layout == "C"
     return types.int32(weights, codes), generate

@@ -3,14 +3,14 @@
 import contextlib
 import functools
 import gc
-import hashlib
-import logging
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+
+from aec.kernels.cache import EntryCache
+from aec.kernels.interrupts import signals_at_safe_points
+from aec.kernels.linking import SelfContainedCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -39,11 +39,9 @@ def inlined(function: Function) -> Function:
 
 def entry(function: Function) -> Function:
     """Compile a function that Python calls, and cache it with all the kernels under it."""
-    # numba looks for changes in the entry's own file alone, but kernels and constants from any other are compiled in.
-    function.__qualname__ += f"_{_source_digest()}"
-    dispatcher = numba.njit(**_OPTIONS)(function)
-    with contextlib.suppress(RuntimeError):  # nowhere to write: compile on every run
-        dispatcher.enable_caching()
+    dispatcher = numba.njit(pipeline_class=SelfContainedCompiler, **_OPTIONS)(function)
+    dispatcher._cache = EntryCache(dispatcher)
+    dispatcher.compile = signals_at_safe_points()(_collector_paused()(dispatcher.compile))
     return cast(Function, dispatcher)
 
 
@@ -57,13 +55,10 @@ def specialise(function: Function, *examples: Any) -> Function:
 
 @functools.cache  # even a look-up in numba waits for its lock, which another thread may hold for long
 def _compiled(dispatcher: Any, signature: tuple[Any, ...]) -> Any:
-    with announcing_compilation(), _collector_paused():
-        return dispatcher.compile(signature)
+    return dispatcher.compile(signature)
 
 
-def announcing_compilation() -> contextlib.AbstractContextManager[None]:
-    """A context in which the user is told, once, if anything has to be compiled."""
-    return event.install_listener("numba:compile", _CompileNotice())
+announcing_compilation = contextlib.nullcontext
 
 
 @contextlib.contextmanager
@@ -74,28 +69,3 @@ def _collector_paused() -> Iterator[None]:
             gc.disable()
             undo.callback(gc.enable)
         yield
-
-
-class _CompileNotice(event.Listener):
-    def __init__(self) -> None:
-        self._first = True  # the entry comes first; the kernels under it have no cache of their own
-
-    def on_start(self, start: event.Event) -> None:
-        if self._first:
-            _announce_compiling(cached=start.data["dispatcher"].stats.cache_path is not None)
-        self._first = False
-
-    def on_end(self, _: event.Event) -> None:
-        pass
-
-
-@functools.cache
-def _announce_compiling(cached: bool) -> None:
-    outlook = "later runs start at once" if cached else "set NUMBA_CACHE_DIR to a writable folder to do so only once"
-    logging.getLogger("aec").warning(f"Compiling for this machine; {outlook}.")
-
-
-@functools.cache
-def _source_digest() -> str:
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:8]

@@ -6,6 +6,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from aec.kernels.checks import refuse_if
+
 
 @intrinsic
 def copy(typing_context: Any, source: Any, target: Any) -> Any:
@@ -16,6 +18,7 @@ def copy(typing_context: Any, source: Any, target: Any) -> Any:
             context.make_array(kind)(context, builder, array)
             for kind, array in zip(signature.args, arguments, strict=True)
         )
+        refuse_if(context, builder, builder.icmp_signed("<", old.nitems, new.nitems), "copy: the source is too short")
         cgutils.raw_memmove(builder, new.data, old.data, new.nitems, new.itemsize)
         return context.get_dummy_value()
 

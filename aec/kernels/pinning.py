@@ -19,6 +19,8 @@ from numba.extending import intrinsic, lower_getattr_generic, models, register_m
 from numba.np.arrayobj import populate_array
 from numpy.typing import NDArray
 
+from aec.kernels import fingerprint
+
 Table = NDArray[np.int64]
 _WORD = ir.IntType(64)
 
@@ -55,7 +57,8 @@ class _Pinned(types.Type):
 
     def __init__(self, tuple_type: Any) -> None:
         self.tuple_type = tuple_type
-        super().__init__(f"Pinned{tuple_type.instance_class.__name__}")
+        # numba tells types apart by their names.
+        super().__init__(f"Pinned{tuple_type.instance_class.__name__}_{fingerprint.of_type(tuple_type)}")
 
     def field(self, name: str) -> tuple[Any, int]:
         """A field's type, and its place in the table."""
