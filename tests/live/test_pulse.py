@@ -31,7 +31,7 @@ START_DURING_A_STALL = """
 import os, signal, sys, threading
 from aec.live import SoundCard
 from aec.live.devices import portaudio
-server, streams, running = int(sys.argv[1]), portaudio.sounddevice().DeviceStream, threading.Event()
+server, streams, running = int(sys.argv[1]), portaudio.sounddevice().Stream, threading.Event()
 def start(stream):
     del streams.start
     os.kill(server, signal.SIGSTOP)
