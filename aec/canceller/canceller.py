@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from aec.canceller import samples
 from aec.canceller.channel import Channel
-from aec.canceller.dsp import Reals, reals
-from aec.canceller.framing import choose_framing
+from aec.canceller.front.dsp import Reals, reals
+from aec.canceller.front.framing import choose_framing
 from aec.errors import InputError
 from aec.kernels.jit import specialise
 from aec.settings import MAX_MIC_CHANNELS, Settings
@@ -108,21 +108,21 @@ class EchoCanceller:
         response = np.fft.irfft(state.model.steady.weights, 2 * framing.block)[:, : framing.block].reshape(
             framing.channels, -1
         )
-        delay = round(state.aligner.line.now["delay"]) - framing.lookahead
+        delay = round(state.line.scalars["delay"]) - framing.lookahead
         path = np.pad(response, ((0, 0), (max(delay, 0), 0)))[:, max(-delay, 0) :].T
         return (path[:, 0] if path.shape[1] == 1 else path).astype(np.float32)
 
     @property
     def stats(self) -> Stats:
         state = self._channels[0].state
-        meter, alignment = state.meter, state.aligner.now
-        delay = max(0.0, float(alignment["lag"]) - self._framing.lookahead)
+        meter, told = state.meter, state.evidence.scalars
+        delay = max(0.0, float(told["lag"]) - self._framing.lookahead)
         measured = min(meter["erle_mic"], meter["erle_out"]) > 0
         return Stats(
-            delay_ms=1000 * delay / self._framing.rate if alignment["found"] else None,
-            drift_ppm=1e6 * float(state.aligner.clock["drift"]),
+            delay_ms=1000 * delay / self._framing.rate if told["found"] else None,
+            drift_ppm=1e6 * float(state.supervisor.aligner.clock["drift"]),
             recent_erle_db=10 * math.log10(meter["erle_mic"] / meter["erle_out"]) if measured else None,
-            locked=bool(alignment["found"] and not alignment["misfit_blocks"]),
+            locked=bool(told["found"] and not told["misfit_blocks"]),
             far_talking=bool(meter["far_blocks"]),
             near_talking=bool(meter["near_blocks"]),
         )

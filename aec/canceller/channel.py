@@ -1,8 +1,8 @@
 """One microphone channel's pipeline, and the Python that drives it."""
 
 from aec.canceller import pipeline
-from aec.canceller.dsp import Reals, reals
-from aec.canceller.framing import Framing
+from aec.canceller.front.dsp import Reals, reals
+from aec.canceller.front.framing import Framing
 from aec.kernels.jit import specialise
 from aec.kernels.pinning import pin
 from aec.settings import Settings

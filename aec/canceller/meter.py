@@ -1,18 +1,19 @@
 """Running figures for displays: how much is being removed, and who is talking."""
 
-from aec.canceller.dsp import TINY, Reals, Scalars, dot, scalars
+from aec.canceller.front.dsp import TINY, Reals, Scalars, dot, new_scalars
+from aec.canceller.front.units import blocks_in, smoothing
 from aec.kernels.jit import kernel
 
-TALK_SMOOTHING = 0.1  # per block: 80 ms
-ERLE_SMOOTHING = 0.008  # a second of the far end talking alone
-FLOOR_RISE = 1.005  # 2.7 dB a second
+TALK_SMOOTHING = smoothing(0.076)
+ERLE_SMOOTHING = smoothing(1.0)  # of the far end talking alone
+FLOOR_RISE = 1 + smoothing(1.6)  # 2.7 dB a second
 OVER_FLOOR = 10.0  # talk is at least this many times the power of its signal's floor
 OVER_ECHO = 0.25  # and local talk leaves at least this share of the echo's power in the output
-HANGOVER_BLOCKS = 30
+HANGOVER_BLOCKS = blocks_in(0.24)
 
 
 def new_meter() -> Scalars:
-    return scalars(echo=0.0, out=0.0, out_floor=1e9, far_blocks=0, near_blocks=0, erle_mic=0.0, erle_out=0.0)
+    return new_scalars(echo=0.0, out=0.0, out_floor=1e9, far_blocks=0, near_blocks=0, erle_mic=0.0, erle_out=0.0)
 
 
 @kernel

@@ -5,21 +5,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aec.canceller.align import jumps
-from aec.canceller.align.aligner import Aligner, follow, new_aligner
-from aec.canceller.align.delay_line import advance, store
-from aec.canceller.dsp import Reals, Scalars, reals, scalars
-from aec.canceller.framing import Framing
-from aec.canceller.history import History, append, new_history, recent
-from aec.canceller.inputs import Inputs, new_inputs, transform
+from aec.canceller.front.delay_line import DelayLine, advance, new_delay_line, store
+from aec.canceller.front.dsp import Reals, Scalars, new_scalars, reals
+from aec.canceller.front.evidence import Evidence, new_evidence
+from aec.canceller.front.framing import Framing
+from aec.canceller.front.history import History, append, new_history, recent
+from aec.canceller.front.inputs import Inputs, new_inputs, transform
 from aec.canceller.linear.model import Model, estimate, new_model
 from aec.canceller.linear.output import centre, new_output, subtract
 from aec.canceller.linear.shares import RULES
 from aec.canceller.meter import measure, new_meter
-from aec.canceller.suppress.features import describe_bands, describe_call
-from aec.canceller.suppress.network import infer
-from aec.canceller.suppress.noise_floor import track_noise
-from aec.canceller.suppress.observer import observe
-from aec.canceller.suppress.suppressor import Suppressor, apply_gains, new_suppressor, pass_through
+from aec.canceller.supervisor import Supervisor, new_supervisor, supervise, testify
+from aec.canceller.suppress.suppressor import Suppressor, new_suppressor, suppress
 from aec.kernels.float_mode import flush_denormals, restore_float_mode
 from aec.kernels.jit import entry, inlined, kernel
 from aec.kernels.memory import copy
@@ -27,43 +24,43 @@ from aec.kernels.pinning import Table, unpin
 from aec.settings import Settings
 
 DONE = -1
-RINGING_BLOCKS = 100  # after the far end and its delay, a room has fallen silent
-DRONE_BLOCKS = 20  # of the far end near its peak without a dip
-STALE_BLOCKS = 375  # of far-end sound with no match, after which the aligner's delay is in doubt
 
 
 class Pipeline(NamedTuple):
     far_block: Reals  # (channels, block)
     mic_block: Reals  # (1, block + lookahead): new samples enter behind the lookahead
     out_block: Reals
-    echo: Reals  # the linear estimate, with the emphasis undone
     far: History
     mic: History
     inputs: Inputs
-    aligner: Aligner
+    line: DelayLine
     model: Model
+    supervisor: Supervisor
+    evidence: Evidence
     suppressor: Suppressor
     output: Scalars
     meter: Scalars
-    now: Scalars
+    scalars: Scalars
 
 
 def new_pipeline(settings: Settings, framing: Framing, column: int) -> Pipeline:
     block, in_time = framing.block, settings.domain == "time"
+    far = new_history(framing.rate, framing.channels, block, framing.lags + framing.partitions + jumps.SPAN + 2)
     return Pipeline(
         far_block=reals(framing.channels, block),
         mic_block=reals(1, block + framing.lookahead),
         out_block=reals(block),
-        echo=reals(block),
-        far=new_history(framing.rate, framing.channels, block, framing.lags + framing.partitions + jumps.SPAN + 2),
+        far=far,
         mic=new_history(framing.rate, 1, block, jumps.WINDOW),
         inputs=new_inputs(framing),
-        aligner=new_aligner(framing),
+        line=new_delay_line(framing),
         model=new_model(framing, 0 if in_time else RULES.index(settings.algorithm)),
+        supervisor=new_supervisor(framing),
+        evidence=new_evidence(framing, far),
         suppressor=new_suppressor(framing),
         output=new_output(),
         meter=new_meter(),
-        now=scalars(column=column, filled=0, suppresses=bool(settings.suppress), pauses=in_time, paused=False),
+        scalars=new_scalars(column=column, filled=0, suppresses=bool(settings.suppress), pauses=in_time, paused=False),
     )
 
 
@@ -75,34 +72,34 @@ def run(table: Table, kind: Any, mic: Reals, far: Reals, out: Reals, position: i
     caller can put another filter's estimate in its place. The next call carries on from there.
     """
     pipeline: Pipeline = unpin(table, kind)
-    now, block = pipeline.now, len(pipeline.out_block)
+    scalars, block = pipeline.scalars, len(pipeline.out_block)
     mode = flush_denormals()
-    while now.paused or position < len(mic):
-        if now.paused:
+    while scalars.paused or position < len(mic):
+        if scalars.paused:
             _finish_block(pipeline)
-            now.filled, now.paused = 0, False
-        count = min(block - now.filled, len(mic) - position)
+            scalars.filled, scalars.paused = 0, False
+        count = min(block - scalars.filled, len(mic) - position)
         _exchange(pipeline, mic[position:], far[position:], out[position : position + count])
         position += count
-        if now.filled == block:
+        if scalars.filled == block:
             _estimate_echo(pipeline)
-            now.paused = True
-            if now.pauses:
+            scalars.paused = True
+            if scalars.pauses:
                 break
     restore_float_mode(mode)
-    return position if now.paused else DONE
+    return position if scalars.paused else DONE
 
 
 @inlined
 def _exchange(pipeline: Pipeline, mic: Reals, far: Reals, out: Reals) -> None:
     """Swap new samples for those of the last finished block."""
-    start, count, column = pipeline.now.filled, len(out), pipeline.now.column
+    start, count, column = pipeline.scalars.filled, len(out), pipeline.scalars.column
     lookahead = pipeline.mic_block.shape[1] - len(pipeline.out_block)
     _copy_column(mic[:count, column], pipeline.mic_block[0][lookahead + start :])
     for channel in range(far.shape[1]):
         _copy_column(far[:count, channel], pipeline.far_block[channel][start:])
     _copy_column(pipeline.out_block[start : start + count], out[:, column])
-    pipeline.now.filled += count
+    pipeline.scalars.filled += count
 
 
 @kernel
@@ -113,7 +110,7 @@ def _copy_column(source: Reals, target: Reals) -> None:
 
 @inlined
 def _estimate_echo(pipeline: Pipeline) -> None:
-    block, line, inputs = len(pipeline.out_block), pipeline.aligner.line, pipeline.inputs
+    block, line, inputs = len(pipeline.out_block), pipeline.line, pipeline.inputs
     append(pipeline.far, pipeline.far_block, block)
     append(pipeline.mic, pipeline.mic_block, block)
     advance(line, pipeline.far, np.intp(0))  # type: ignore[arg-type]  # a literal would compile it twice
@@ -126,28 +123,13 @@ def _estimate_echo(pipeline: Pipeline) -> None:
 
 @inlined
 def _finish_block(pipeline: Pipeline) -> None:
-    mic, echo, out = pipeline.mic_block[0], pipeline.echo, pipeline.out_block
-    subtract(pipeline.output, mic[: len(out)], pipeline.model.echo, pipeline.mic.now.emphasis, echo, out)
-    offset = centre(pipeline.output, pipeline.aligner.now.found, out)
-    if pipeline.now.suppresses:
-        _suppress(pipeline, offset)
-    measure(pipeline.meter, mic[: len(out)], echo, out, pipeline.model.levels.now.far_active)
-    follow(pipeline.aligner, pipeline.model, pipeline.inputs, pipeline.far, pipeline.mic)
+    mic, evidence, out = pipeline.mic_block[0], pipeline.evidence, pipeline.out_block
+    subtract(pipeline.output, mic[: len(out)], pipeline.model.echo, pipeline.mic.scalars.emphasis, evidence.echo, out)
+    evidence.scalars.offset = centre(pipeline.output, pipeline.supervisor.scalars.found, out)
+    copy(out, evidence.error)
+    testify(pipeline.supervisor, pipeline.model, evidence)
+    if pipeline.scalars.suppresses:
+        suppress(pipeline.suppressor, evidence, out)
+    measure(pipeline.meter, mic[: len(out)], evidence.echo, out, evidence.scalars.far_active)
+    supervise(pipeline.supervisor, pipeline.model, pipeline.line, pipeline.inputs, pipeline.far, pipeline.mic)
     copy(mic[len(out) :], mic[: len(mic) - len(out)])
-
-
-@inlined
-def _suppress(pipeline: Pipeline, offset: float) -> None:
-    suppressor, alignment, block = pipeline.suppressor, pipeline.aligner.now, pipeline.out_block
-    seen, features = suppressor.seen, suppressor.features
-    observe(seen, suppressor.bands, block, offset, pipeline.echo, pipeline.far, pipeline.model.steady.expected)
-    track_noise(suppressor.noise, seen.error, seen.echo, features.now.loud_blocks > DRONE_BLOCKS)
-    trusted = alignment.found and (alignment.working or features.now.unsure_blocks < STALE_BLOCKS)
-    describe_bands(features, seen, suppressor.noise.power, round(alignment.lag / len(block)) if trusted else -1)
-    describe_call(features, seen, alignment, pipeline.aligner.finder.now, pipeline.model.now)
-    last_echo = (features.now.lag if trusted and alignment.has_kept else len(features.far)) + RINGING_BLOCKS
-    if features.now.quiet_blocks >= min(last_echo, pipeline.model.now.blocks):
-        pass_through(suppressor, block)
-    else:
-        infer(suppressor.network, features.values)
-        apply_gains(suppressor, block)

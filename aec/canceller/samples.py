@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from aec.canceller.dsp import Reals
+from aec.canceller.front.dsp import Reals
 from aec.errors import InputError
 from aec.kernels.jit import entry, kernel
 from aec.settings import INT16_FULL_SCALE, LARGEST_SAMPLE

@@ -13,16 +13,16 @@ from typing import Any, cast
 import numpy as np
 
 from aec import filters
-from aec.canceller.align.aligner import Aligner
-from aec.canceller.align.delay_line import DelayLine
-from aec.canceller.dsp import TINY, Reals, f32, reals
-from aec.canceller.framing import Framing
-from aec.canceller.history import recent
+from aec.canceller.front.delay_line import DelayLine
+from aec.canceller.front.dsp import TINY, Reals, f32, reals
+from aec.canceller.front.framing import Framing
+from aec.canceller.front.history import recent
+from aec.canceller.front.units import fading, smoothing
 from aec.canceller.pipeline import Pipeline
 from aec.kernels.jit import announcing_compilation, entry
 
-SMOOTHING = 0.3  # per block: 25 ms, shorter than a syllable
-PEAK_DECAY = 0.998  # per block: 1 dB a second
+SMOOTHING = smoothing(0.0225)  # shorter than a syllable
+PEAK_DECAY = fading(4.0)  # 1 dB a second
 DELTA_OF_PEAK = 1e-4  # δ follows the far end's level, 40 dB under its recent peak
 TOO_LOUD = 1.25  # an error 1 dB over both the mic and the scout's error is the filter's own doing
 INAUDIBLE = 1e-12  # smaller samples count as zero, or their squares would be denormal and slow
@@ -48,9 +48,9 @@ class TimeDomainStage:
 
     def replace_estimate(self, pipeline: Pipeline) -> None:
         """Put this filter's estimate of the waiting block's echo in the place of the scout's."""
-        estimate, emphasis = pipeline.model.echo, pipeline.mic.now.emphasis
+        estimate, emphasis = pipeline.model.echo, pipeline.mic.scalars.emphasis
         mic = _recent(pipeline.mic, 0, len(estimate), 0)
-        self._take_far(pipeline.aligner, emphasis)
+        self._take_far(pipeline, emphasis)
         _continue_plain(self._mic, mic, emphasis)
         _continue_plain(self._scout_error, mic - estimate, emphasis)
         self._adapt(greatest_tilt=emphasis)
@@ -58,12 +58,13 @@ class TimeDomainStage:
         echo[0], self._last_echo = self._last_echo, echo[-1]
         estimate[:] = _tilted(echo, emphasis)
 
-    def _take_far(self, aligner: Aligner, emphasis: np.float32) -> None:
-        moves, taps_moved, window = aligner.now["moves"], aligner.now["taps_moved"], aligner.line.window
+    def _take_far(self, pipeline: Pipeline, emphasis: np.float32) -> None:
+        moves, taps_moved = pipeline.supervisor.scalars["moves"], pipeline.supervisor.scalars["taps_moved"]
+        window = pipeline.line.window
         if moves == self._moves:
             new = window[:, window.shape[1] // 2 :]
         else:
-            new = _delayed_past(aligner.line)
+            new = _delayed_past(pipeline.line)
             self._filter.shift((taps_moved - self._taps_moved) * len(new))
             self._moves, self._taps_moved = moves, taps_moved
         count = new.shape[1]

@@ -7,21 +7,22 @@ Double talk and silence raise the variance, so the loop coasts through them.
 
 import math
 
-from aec.canceller.dsp import TINY, Reals, Scalars, Spectra, clamp, f32, power, scalars
+from aec.canceller.front.dsp import TINY, Reals, Scalars, Spectra, clamp, f32, new_scalars, power
+from aec.canceller.front.units import BLOCK_S, bins_in
 from aec.kernels.jit import inlined, kernel
 
-# Time is counted in blocks, so that the loop is the same at every sample rate.
+# The loop counts time in blocks, so that it is the same at every sample rate.
 MAX_DRIFT = 1000e-6
 FIRST_DRIFT_VARIANCE = (150e-6) ** 2
-DRIFT_WANDER = (0.3e-6) ** 2  # variance gained per block: crystals drift with temperature, slowly
-TIMING_WANDER = (1e-4) ** 2  # the same for the timing: jitter, and a laptop that shifts a little
-FIT_BINS = 96  # up to 6 kHz; higher, a small lateness already turns the phase too far
+DRIFT_WANDER = 1.125e-11 * BLOCK_S  # variance gained in a second: crystals drift with temperature, slowly
+TIMING_WANDER = 8e-11 / BLOCK_S  # the same for the timing, in s²: jitter, and a laptop that shifts a little
+FIT_BINS = bins_in(6000)  # higher, a small lateness already turns the phase too far
 FIT_DOUBT = 8.0  # neighbouring bins and blocks are not independent, as the fit assumes
-BEST_FIT_VARIANCE = (2e-4) ** 2
+BEST_FIT_VARIANCE = (1.6e-6 / BLOCK_S) ** 2
 
 
 def new_clock() -> Scalars:
-    return scalars(drift=0.0, timing_variance=0.0, covariance=0.0, drift_variance=FIRST_DRIFT_VARIANCE)
+    return new_scalars(drift=0.0, timing_variance=0.0, covariance=0.0, drift_variance=FIRST_DRIFT_VARIANCE)
 
 
 @inlined

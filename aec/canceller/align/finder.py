@@ -6,7 +6,7 @@ FFT names the sample. Only the lowest 4 kHz are used, so the cost is the same at
 
 from typing import NamedTuple
 
-from aec.canceller.dsp import (
+from aec.canceller.front.dsp import (
     TINY,
     Reals,
     Scalars,
@@ -16,26 +16,28 @@ from aec.canceller.dsp import (
     f32,
     ifft,
     loudest,
+    new_scalars,
     power,
     reals,
-    scalars,
     scaled,
     spectra,
 )
-from aec.canceller.framing import Framing
+from aec.canceller.front.framing import Framing
+from aec.canceller.front.units import bins_in, blocks_in, fading, smoothing
 from aec.kernels.jit import inlined, kernel
 from aec.kernels.lanes import conjugate_times, lanes
 from aec.kernels.memory import copy
 
-BINS = 64
-LOWEST_BIN = 2  # hum and rumble lie under it
-MEMORY = f32(0.988)  # per block: 0.7 s, short enough for 500 ppm of drift not to smear the phases
-LEVEL_SMOOTHING = f32(0.02)
+BINS = bins_in(4000)
+LOWEST_BIN = bins_in(125)  # hum and rumble lie under it
+MEMORY = f32(fading(0.66))  # short enough for 500 ppm of drift not to smear the phases
+LEVEL_SMOOTHING = f32(smoothing(0.4))
 QUIET_SHARE = f32(0.1)  # bins further under their usual power than this count for less
-POLL_BLOCKS = 4
+POLL_BLOCKS = blocks_in(0.032)
 SURE_POLLS = 3  # running, that name the same lag
 OVER_CHANCE = 2.1  # the winning lag's score, where unrelated signals score 1
 OVER_RIVAL = 1.3  # and its lead over every lag outside its own neighbourhood
+BEFORE_BLOCKS, AFTER_BLOCKS = blocks_in(0.024), blocks_in(0.048)  # which is so wide, since the room rings on
 SHARPNESS = 11.0  # an echo's correlation peaks this far over its mean power; a tone's does not
 
 
@@ -49,7 +51,7 @@ class Finder(NamedTuple):
     mic: Spectra
     spectrum: Spectra
     correlation: Reals
-    now: Scalars
+    scalars: Scalars
 
 
 def new_finder(framing: Framing) -> Finder:
@@ -64,29 +66,29 @@ def new_finder(framing: Framing) -> Finder:
         mic=spectra(BINS),
         spectrum=spectra(BINS + 1),
         correlation=reals(2 * BINS),
-        now=scalars(newest=0, blocks=0, lag=0, streak=0, score=0.0),
+        scalars=new_scalars(newest=0, blocks=0, lag=0, streak=0, score=0.0),
     )
 
 
 @kernel
 def listen(finder: Finder, far: Spectra, mic: Spectra, block: int) -> None:
     """Take in one block's spectra."""
-    now, lags = finder.now, len(finder.chance)
-    now.newest = (now.newest - 1) % lags
-    finder.far_energy[now.newest] = 0
+    scalars, lags = finder.scalars, len(finder.chance)
+    scalars.newest = (scalars.newest - 1) % lags
+    finder.far_energy[scalars.newest] = 0
     for channel in range(len(finder.far)):
-        _whiten(far[channel], finder.levels[channel], finder.far[channel, now.newest])
-        finder.far_energy[now.newest] += energy(finder.far[channel, now.newest])
+        _whiten(far[channel], finder.levels[channel], finder.far[channel, scalars.newest])
+        finder.far_energy[scalars.newest] += energy(finder.far[channel, scalars.newest])
     _whiten(mic, finder.levels[-1], finder.mic)
     _accumulate(finder)
-    now.blocks += 1
-    if now.blocks % POLL_BLOCKS == 0:
+    scalars.blocks += 1
+    if scalars.blocks % POLL_BLOCKS == 0:
         _poll(finder, block)
 
 
 @kernel
 def is_sure(finder: Finder) -> bool:
-    return finder.now.streak >= SURE_POLLS
+    return finder.scalars.streak >= SURE_POLLS
 
 
 @kernel
@@ -101,7 +103,7 @@ def _accumulate(finder: Finder) -> None:
     lags, mic = len(finder.chance), lanes(finder.mic)
     mic_power = energy(finder.mic) / f32(BINS)
     for lag in range(lags):
-        index = finder.now.newest + lag
+        index = finder.scalars.newest + lag
         index -= lags * (index >= lags)
         finder.chance[lag] = MEMORY * MEMORY * finder.chance[lag] + mic_power * finder.far_energy[index]
         for channel in range(len(finder.far)):
@@ -112,7 +114,7 @@ def _accumulate(finder: Finder) -> None:
 
 @inlined
 def _poll(finder: Finder, block: int) -> None:
-    now, scores = finder.now, finder.scores
+    scalars, scores = finder.scalars, finder.scores
     for lag in range(len(scores)):
         scores[lag] = 0
         for channel in range(len(finder.cross)):
@@ -120,18 +122,18 @@ def _poll(finder: Finder, block: int) -> None:
     best = loudest(scores)
     rival = 0.0
     for lag in range(len(scores)):
-        if not -3 <= lag - best <= 6:  # the room rings on after the direct sound
+        if not -BEFORE_BLOCKS <= lag - best <= AFTER_BLOCKS:
             rival = max(rival, scores[lag])
     offset, sharpness = _peak_within(finder, best)
     lag = best * block + offset * block // BINS
     stands_out = scores[best] > max(OVER_CHANCE, OVER_RIVAL * rival) and sharpness > SHARPNESS
-    now.streak = now.streak + 1 if stands_out and abs(lag - now.lag) < 2 * block else 0
-    now.lag, now.score = lag, scores[best]
+    scalars.streak = scalars.streak + 1 if stands_out and abs(lag - scalars.lag) < 2 * block else 0
+    scalars.lag, scalars.score = lag, scores[best]
 
 
 @kernel
 def _peak_within(finder: Finder, lag: int) -> tuple[int, float]:
-    """Where the correlation peaks, in 64ths of a block from `lag`, and how sharply."""
+    """Where the correlation peaks, in steps of block / BINS from `lag`, and how sharply."""
     offset, sharpness = 0, 0.0
     spectrum, correlation = finder.spectrum, finder.correlation
     for channel in range(len(finder.cross)):

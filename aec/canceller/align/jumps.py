@@ -7,16 +7,30 @@ that comes back from mute is the same case, with a jump of zero.
 
 from typing import NamedTuple
 
-from aec.canceller.dsp import TINY, Reals, Scalars, Spectra, clamp, clear, dot, fft, ifft, reals, scalars, spectra
-from aec.canceller.framing import Framing
-from aec.canceller.history import History, recent
+from aec.canceller.front.dsp import (
+    TINY,
+    Reals,
+    Scalars,
+    Spectra,
+    clamp,
+    clear,
+    dot,
+    fft,
+    ifft,
+    new_scalars,
+    reals,
+    spectra,
+)
+from aec.canceller.front.framing import Framing
+from aec.canceller.front.history import History, recent
+from aec.canceller.front.units import blocks_in
 from aec.kernels.jit import inlined, kernel
 from aec.kernels.memory import copy
 
-# In blocks; they add up to the FFT's length.
-HEAD = 24  # of the kept response
-WINDOW = 24  # of the mic
-SEARCH = 8  # on each side of the guess
+# These add up to the FFT's length.
+HEAD = blocks_in(0.192)  # of the kept response
+WINDOW = blocks_in(0.192)  # of the mic
+SEARCH = blocks_in(0.064)  # on each side of the guess
 SPAN = HEAD + WINDOW + 2 * SEARCH
 
 
@@ -26,13 +40,15 @@ class Search(NamedTuple):
     first: Spectra
     second: Spectra
     total: Spectra
-    now: Scalars
+    scalars: Scalars
 
 
 def new_search(framing: Framing) -> Search:
     size = SPAN * framing.block
     bins = size // 2 + 1
-    return Search(reals(size), reals(size), spectra(bins), spectra(bins), spectra(bins), scalars(delay=0, leftover=1.0))
+    return Search(
+        reals(size), reals(size), spectra(bins), spectra(bins), spectra(bins), new_scalars(delay=0, leftover=1.0)
+    )
 
 
 @kernel
@@ -52,8 +68,8 @@ def locate(search: Search, response: Reals, far: History, mic: History, guess: i
         if search.signal[candidate] > search.signal[start]:
             start = candidate
     predicted = search.prediction[start : start + len(heard)]
-    search.now.delay = shortest + last - start
-    search.now.leftover = 1 + (dot(predicted, predicted) - 2 * search.signal[start]) / (dot(heard, heard) + TINY)
+    search.scalars.delay = shortest + last - start
+    search.scalars.leftover = 1 + (dot(predicted, predicted) - 2 * search.signal[start]) / (dot(heard, heard) + TINY)
 
 
 @inlined

@@ -6,12 +6,13 @@ So the output is not louder than the mic, even while both filters are wrong.
 
 from typing import NamedTuple
 
-from aec.canceller.dsp import TINY, Reals, Spectra, clamp, f32, ifft, power, reals, scaled, spectra
-from aec.canceller.framing import Framing
+from aec.canceller.front.dsp import TINY, Reals, Spectra, clamp, f32, ifft, power, reals, scaled, spectra
+from aec.canceller.front.framing import Framing
+from aec.canceller.front.units import smoothing
 from aec.kernels.jit import kernel
 from aec.kernels.memory import copy
 
-SMOOTHING = f32(0.35)  # per block
+SMOOTHING = f32(smoothing(0.0185))
 MARGIN = f32(0.3)  # a rival must be this much quieter to count, or chance would chip at the local voice
 SLOPE = f32(5)  # and has taken over when it leaves half as much
 UNPROVEN = f32(4)  # filters that have lately done no good, as on a headset, must win by 6 dB more

@@ -17,16 +17,17 @@ for two filters at once.
 import math
 from typing import NamedTuple
 
-from aec.canceller.align.delay_line import DelayLine
-from aec.canceller.dsp import TINY, Reals, Scalars, Spectra, clear, dot, f32, loudest, reals, scalars, spectra
-from aec.canceller.framing import Framing
+from aec.canceller.front.delay_line import DelayLine
+from aec.canceller.front.dsp import TINY, Reals, Scalars, Spectra, clear, dot, f32, loudest, new_scalars, reals, spectra
+from aec.canceller.front.framing import Framing
+from aec.canceller.front.units import smoothing
 from aec.kernels.jit import kernel
 from aec.kernels.lanes import conjugate_times, lanes, squared, total, zero
 from aec.kernels.memory import copy
 
 LEAST_OWED = f32(0.01)  # per block, so that every partition has its turn
 OWN_SHARE = f32(0.6)  # of new uncertainty, that follows each weight's own power and not its partition's share
-UNHEARD_LEAK = f32(4e-4)  # per block: 20 s
+UNHEARD_LEAK = f32(smoothing(20.0))
 UNHEARD_TRUST = f32(0.05)  # the leak is halved at this trust
 
 
@@ -40,11 +41,11 @@ class Filter(NamedTuple):
     windows: Reals  # (2, 2 · block): those two in time
     error_power: Reals  # Ψ
     expected: Reals  # Σ G|X|²: twice the power of the echo that the filter expects to have missed
-    now: Scalars
+    scalars: Scalars
 
 
-def new_filter(framing: Framing, work: Spectra, windows: Reals, *, change: float, smoothing: float) -> Filter:
-    """`change` is the share of the path's power expected to change in a block; `smoothing` is that of Ψ."""
+def new_filter(framing: Framing, work: Spectra, windows: Reals, *, change_s: float, error_s: float) -> Filter:
+    """The path is expected to change wholly in `change_s`, and Ψ is smoothed over `error_s`."""
     rows, bins = framing.channels * framing.partitions, framing.bins
     return Filter(
         weights=spectra(rows, bins),
@@ -56,7 +57,9 @@ def new_filter(framing: Framing, work: Spectra, windows: Reals, *, change: float
         windows=windows,
         error_power=reals(bins),
         expected=reals(bins),
-        now=scalars(change=f32(change), smoothing=f32(smoothing), turn=0, error_energy=0.0),
+        scalars=new_scalars(
+            change=f32(smoothing(change_s)), error_smoothing=f32(smoothing(error_s)), turn=0, error_energy=0.0
+        ),
     )
 
 
@@ -73,9 +76,9 @@ def predict(filter: Filter, line: DelayLine) -> None:
             echo[k] += weights[k] * far[k]
             expected[k] += uncertainty[k] * far_power[k]
         filter.owed[row] += math.sqrt(filter.shares[row]) + LEAST_OWED
-    filter.now.turn = loudest(filter.owed)
-    filter.owed[filter.now.turn] = 0
-    copy(filter.weights[filter.now.turn], filter.partition)
+    filter.scalars.turn = loudest(filter.owed)
+    filter.owed[filter.scalars.turn] = 0
+    copy(filter.weights[filter.scalars.turn], filter.partition)
 
 
 @kernel
@@ -85,18 +88,19 @@ def compare(filter: Filter, mic: Reals) -> None:
     error = filter.windows[0][block:]
     for i in range(block):
         error[i] = mic[i] - error[i]
-    filter.now.error_energy = dot(error, error)
+    filter.scalars.error_energy = dot(error, error)
     clear(filter.windows[0][:block])
     clear(filter.windows[1][block:])
 
 
 @kernel
 def adapt(filter: Filter, line: DelayLine) -> None:
-    copy(filter.partition, filter.weights[filter.now.turn])
-    error, error_power, smoothing = lanes(filter.error), lanes(filter.error_power), filter.now.smoothing
+    copy(filter.partition, filter.weights[filter.scalars.turn])
+    error, error_power = lanes(filter.error), lanes(filter.error_power)
+    error_smoothing = filter.scalars.error_smoothing
     expected, inverse = lanes(filter.expected), lanes(filter.windows[0])
     for k in range(len(error)):
-        error_power[k] += smoothing * (squared(error[k]) - error_power[k])
+        error_power[k] += error_smoothing * (squared(error[k]) - error_power[k])
         inverse[k] = 1 / (expected[k] + 2 * error_power[k] + TINY)
     for row in range(len(filter.weights)):
         weights, far = lanes(filter.weights[row]), lanes(line.spectra[line.order[row]])
@@ -124,7 +128,7 @@ def measure_path(weights: Spectra, trust: Reals, norms: Reals, path_power: Reals
 @kernel
 def regrow(filter: Filter, blocks: int, path_power: Reals, floor: Reals, ceiling: float) -> None:
     """Add the uncertainty that `blocks` of time bring. Each bin has at least its `floor` to share out."""
-    change, whole, least = blocks * filter.now.change, lanes(path_power), lanes(floor)
+    change, whole, least = blocks * filter.scalars.change, lanes(path_power), lanes(floor)
     for row in range(len(filter.weights)):
         weights, uncertainty, share = lanes(filter.weights[row]), lanes(filter.uncertainty[row]), filter.shares[row]
         for k in range(len(weights)):

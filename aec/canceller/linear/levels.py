@@ -2,13 +2,14 @@
 
 from typing import NamedTuple
 
-from aec.canceller.align.delay_line import DelayLine
-from aec.canceller.dsp import TINY, Reals, Scalars, Spectra, f32, mean, power, reals, scalars
-from aec.canceller.framing import Framing
+from aec.canceller.front.delay_line import DelayLine
+from aec.canceller.front.dsp import TINY, Reals, Scalars, Spectra, f32, mean, new_scalars, power, reals
+from aec.canceller.front.framing import Framing
+from aec.canceller.front.units import fading, smoothing
 from aec.kernels.jit import kernel
 
-SMOOTHING = f32(0.02)  # per block: 0.4 s of far-end sound
-PEAK_DECAY = 0.998  # 1 dB a second
+SMOOTHING = f32(smoothing(0.4))  # of far-end sound
+PEAK_DECAY = fading(4.0)  # 1 dB a second
 ACTIVE_SHARE = 1e-3  # the far end plays when it is within 30 dB of its peak
 TRUST_KNEE = f32(0.3)  # a bin with this share of the mean far-end power is half trusted
 CEILING = 4.0  # no weight's power is likely to exceed the mic's peak over the far end's by more
@@ -18,25 +19,25 @@ class Levels(NamedTuple):
     far: Reals  # each bin's usual power while the far end plays
     error: Reals
     trust: Reals  # 0 to 1: weights in bins that the far end hardly reaches are mostly noise
-    now: Scalars
+    scalars: Scalars
 
 
 def new_levels(framing: Framing) -> Levels:
-    now = scalars(far_peak=0.0, mic_peak=0.0, far_active=False)
-    return Levels(reals(framing.bins), reals(framing.bins), reals(framing.bins), now)
+    scalars = new_scalars(far_peak=0.0, mic_peak=0.0, far_active=False)
+    return Levels(reals(framing.bins), reals(framing.bins), reals(framing.bins), scalars)
 
 
 @kernel
 def track_levels(levels: Levels, line: DelayLine, mic: Spectra, error: Spectra, mic_energy: float) -> None:
-    now, partitions = levels.now, len(line.order) // len(line.window)
+    scalars, partitions = levels.scalars, len(line.order) // len(line.window)
     far_power = 0.0
     for channel in range(len(line.window)):
         far_power += mean(line.powers[line.order[channel * partitions]])
-    now.far_active = far_power > ACTIVE_SHARE * now.far_peak + TINY
-    now.mic_peak = max(now.mic_peak * PEAK_DECAY, mic_energy)
-    if not now.far_active:
+    scalars.far_active = far_power > ACTIVE_SHARE * scalars.far_peak + TINY
+    scalars.mic_peak = max(scalars.mic_peak * PEAK_DECAY, mic_energy)
+    if not scalars.far_active:
         return
-    now.far_peak = max(now.far_peak * PEAK_DECAY, far_power)
+    scalars.far_peak = max(scalars.far_peak * PEAK_DECAY, far_power)
     for k in range(len(mic)):
         levels.far[k] *= f32(1) - SMOOTHING
         levels.error[k] += SMOOTHING * (min(power(error[k]), power(mic[k])) - levels.error[k])
@@ -62,4 +63,4 @@ def unexplained(levels: Levels, factor: float, path_power: Reals) -> None:
 
 @kernel
 def ceiling(levels: Levels) -> float:
-    return CEILING * levels.now.mic_peak / (levels.now.far_peak + TINY)
+    return CEILING * levels.scalars.mic_peak / (levels.scalars.far_peak + TINY)

@@ -1,6 +1,6 @@
 """The papers' gain rules, applied to the norms of a filter's partitions instead of its taps."""
 
-from aec.canceller.dsp import TINY, Reals, f32, mean
+from aec.canceller.front.dsp import TINY, Reals, f32, mean
 from aec.filters import rules
 from aec.kernels.jit import kernel
 

@@ -1,6 +1,6 @@
 """A filter's weights as taps in time, for moving them by any number of samples."""
 
-from aec.canceller.dsp import Reals, Spectra, clear, fft, ifft
+from aec.canceller.front.dsp import Reals, Spectra, clear, fft, ifft
 from aec.kernels.jit import kernel
 from aec.kernels.memory import copy
 

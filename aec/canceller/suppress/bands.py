@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from aec.canceller.dsp import Reals, Spectra, f32, power, reals
-from aec.canceller.framing import Framing
+from aec.canceller.front.dsp import Reals, Spectra, f32, power, reals
+from aec.canceller.front.framing import Framing
 from aec.kernels.jit import kernel
 
 FRAME_BLOCKS = 4

@@ -7,8 +7,8 @@ Their echo still rises and falls with the far end, which is what tells them from
 import math
 from typing import NamedTuple
 
-from aec.canceller.dsp import TINY, Reals, Scalars, clamp, dot, f32, reals, scalars
-from aec.canceller.framing import Framing
+from aec.canceller.front.dsp import TINY, Reals, Scalars, clamp, dot, f32, new_scalars, reals
+from aec.canceller.front.framing import Framing
 from aec.canceller.suppress.bands import FRAME_BLOCKS
 from aec.kernels.jit import kernel
 from aec.kernels.lanes import LANES, lanes, total, zero
@@ -25,38 +25,38 @@ class Envelopes(NamedTuple):
     far: Reals  # (lags, CONTOURS): a ring of changes
     mic: Reals
     matches: Reals  # (lags,)
-    now: Scalars
+    scalars: Scalars
 
 
 def new_envelopes(framing: Framing) -> Envelopes:
-    now = scalars(blocks=0, newest=0, far_energy=0.0, mic_energy=0.0, lag=0)
-    return Envelopes(reals(2, CONTOURS), reals(framing.lags, CONTOURS), reals(CONTOURS), reals(framing.lags), now)
+    scalars = new_scalars(blocks=0, newest=0, far_energy=0.0, mic_energy=0.0, lag=0)
+    return Envelopes(reals(2, CONTOURS), reals(framing.lags, CONTOURS), reals(CONTOURS), reals(framing.lags), scalars)
 
 
 @kernel
 def match(envelopes: Envelopes, far_levels: Reals, mic_levels: Reals) -> None:
     """Take in one block's band levels, in bels, and update the best lag."""
-    now, lags, matches = envelopes.now, len(envelopes.matches), envelopes.matches
-    now.newest = (now.newest - 1) % lags
-    now.blocks += 1
-    settled = now.blocks > FRAME_BLOCKS  # both signals start together, which is no echo
-    far_change = _changes(far_levels, settled, envelopes.trends[0], envelopes.far[now.newest])
-    now.far_energy = MEMORY * now.far_energy + far_change
-    now.mic_energy = MEMORY * now.mic_energy + _changes(mic_levels, settled, envelopes.trends[1], envelopes.mic)
+    scalars, lags, matches = envelopes.scalars, len(envelopes.matches), envelopes.matches
+    scalars.newest = (scalars.newest - 1) % lags
+    scalars.blocks += 1
+    settled = scalars.blocks > FRAME_BLOCKS  # both signals start together, which is no echo
+    far_change = _changes(far_levels, settled, envelopes.trends[0], envelopes.far[scalars.newest])
+    scalars.far_energy = MEMORY * scalars.far_energy + far_change
+    scalars.mic_energy = MEMORY * scalars.mic_energy + _changes(mic_levels, settled, envelopes.trends[1], envelopes.mic)
     mic = lanes(envelopes.mic)
     for lag in range(lags):
-        far, products = lanes(envelopes.far[now.newest + lag - lags * (now.newest + lag >= lags)]), zero(mic)
+        far, products = lanes(envelopes.far[scalars.newest + lag - lags * (scalars.newest + lag >= lags)]), zero(mic)
         for part in range(CONTOURS // LANES):
             products += far[part] * mic[part]
         matches[lag] = MEMORY * matches[lag] + total(products)
-        if matches[lag] > matches[now.lag]:
-            now.lag = lag
+        if matches[lag] > matches[scalars.lag]:
+            scalars.lag = lag
 
 
 @kernel
 def correlation(envelopes: Envelopes, lag: int) -> float:
-    now = envelopes.now
-    return envelopes.matches[lag] / (math.sqrt(now.far_energy * now.mic_energy + TINY) + PRIOR_ENERGY)
+    scalars = envelopes.scalars
+    return envelopes.matches[lag] / (math.sqrt(scalars.far_energy * scalars.mic_energy + TINY) + PRIOR_ENERGY)
 
 
 @kernel

@@ -5,8 +5,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aec.canceller.dsp import TINY, Reals, Scalars, Spectra, clamp, f32, mean, power, reals, scalars, scaled, spectra
-from aec.canceller.framing import Framing
+from aec.canceller.front.dsp import (
+    TINY,
+    Reals,
+    Scalars,
+    Spectra,
+    clamp,
+    f32,
+    mean,
+    new_scalars,
+    power,
+    reals,
+    scaled,
+    spectra,
+)
+from aec.canceller.front.framing import Framing
 from aec.canceller.suppress.bands import BANDS
 from aec.canceller.suppress.envelopes import Envelopes, correlation, match, new_envelopes
 from aec.canceller.suppress.observer import Observer
@@ -44,7 +57,7 @@ class Features(NamedTuple):
     far_leak: Reals  # (3, BANDS): how far the error lies over the far end; see `_track_leak`
     echo_leak: Reals  # and over the echo estimate
     envelopes: Envelopes
-    now: Scalars
+    scalars: Scalars
 
 
 def new_features(framing: Framing) -> Features:
@@ -60,7 +73,7 @@ def new_features(framing: Framing) -> Features:
         far_leak=leak,
         echo_leak=leak.copy(),
         envelopes=new_envelopes(framing),
-        now=scalars(
+        scalars=new_scalars(
             newest=0,
             lag=0,
             mic_peak=0.0,
@@ -77,16 +90,16 @@ def new_features(framing: Framing) -> Features:
 @kernel
 def describe_bands(features: Features, seen: Observer, noise: Reals, lag: int) -> None:
     """Fill the bands' features. `lag` is the echo's delay in blocks, or negative where the aligner has none."""
-    now, levels = features.now, features.levels
-    now.lag = clamp(lag if lag >= 0 else features.envelopes.now.lag, 0, len(features.far) - 1)
-    now.mic_peak = max(PEAK_DECAY * now.mic_peak, mean(seen.mic), TINY)
-    now.far_peak = max(PEAK_DECAY * now.far_peak, mean(seen.far), TINY)
+    scalars, levels = features.scalars, features.levels
+    scalars.lag = clamp(lag if lag >= 0 else features.envelopes.scalars.lag, 0, len(features.far) - 1)
+    scalars.mic_peak = max(PEAK_DECAY * scalars.mic_peak, mean(seen.mic), TINY)
+    scalars.far_peak = max(PEAK_DECAY * scalars.far_peak, mean(seen.far), TINY)
     _measure_levels(features, seen, noise)
     match(features.envelopes, levels[FAR], levels[MIC])
     _track_leak(features.far_leak, levels[ERROR], levels[FAR_TAIL])
     _track_leak(features.echo_leak, levels[ERROR], levels[ECHO_TAIL])
     out, error = features.values, levels[ERROR]
-    mic_peak, far_peak = f32(math.log10(now.mic_peak)), f32(math.log10(now.far_peak))
+    mic_peak, far_peak = f32(math.log10(scalars.mic_peak)), f32(math.log10(scalars.far_peak))
     for b in range(BANDS):
         out[b] = (error[b] - mic_peak + f32(3)) / f32(2)
         out[b + BANDS] = (levels[FAR_DUE, b] - far_peak + f32(3)) / f32(2)
@@ -103,56 +116,56 @@ def describe_bands(features: Features, seen: Observer, noise: Reals, lag: int) -
 
 
 @kernel
-def describe_call(features: Features, seen: Observer, alignment: Scalars, finder: Scalars, model: Scalars) -> None:
+def describe_call(features: Features, seen: Observer, told: Scalars) -> None:
     """Fill the features that hold for all bands: what the linear stage knows, and for how long it has."""
-    now, envelopes, out = features.now, features.envelopes, features.values[-CALL_FEATURES:]
-    _count_blocks(now, mean(seen.far), finder.streak > 0)
-    out[0] = alignment.found
-    out[1] = alignment.has_kept
-    out[2] = alignment.working
-    out[3] = min(alignment.misfit_blocks / 30, 1.0)
-    out[4] = min(finder.streak / 2, 1.0)
-    out[5] = min(math.log(finder.score + 0.5), 3.0)
-    out[6] = 4 * correlation(envelopes, now.lag)
-    out[7] = 4 * correlation(envelopes, envelopes.now.lag)
-    out[8] = min(now.far_blocks / 200, 2.0)
-    out[9] = min(now.unsure_blocks / 200, 2.0)
-    out[10] = _limited(2 * math.log10((model.mic + TINY) / (model.steady + TINY)))
-    out[11] = _limited(4 * math.log10((model.nimble + TINY) / (model.steady + TINY)))
-    out[12] = clamp(math.log10(now.far_peak) / 2 + 3.5, -2.0, 0.0)  # so faint a far end is mostly just hiss
-    out[13] = abs(now.lag - envelopes.now.lag) <= 3
-    out[14] = min(now.quiet_blocks / 100, 1.0)
-    out[15] = min(model.blocks / 200, 1.0)
+    scalars, envelopes, out = features.scalars, features.envelopes, features.values[-CALL_FEATURES:]
+    _count_blocks(scalars, mean(seen.far), told.match_streak > 0)
+    out[0] = told.found
+    out[1] = told.has_kept
+    out[2] = told.working
+    out[3] = min(told.misfit_blocks / 30, 1.0)
+    out[4] = min(told.match_streak / 2, 1.0)
+    out[5] = min(math.log(told.match_score + 0.5), 3.0)
+    out[6] = 4 * correlation(envelopes, scalars.lag)
+    out[7] = 4 * correlation(envelopes, envelopes.scalars.lag)
+    out[8] = min(scalars.far_blocks / 200, 2.0)
+    out[9] = min(scalars.unsure_blocks / 200, 2.0)
+    out[10] = _limited(2 * math.log10((told.mic_energy + TINY) / (told.steady_energy + TINY)))
+    out[11] = _limited(4 * math.log10((told.nimble_energy + TINY) / (told.steady_energy + TINY)))
+    out[12] = clamp(math.log10(scalars.far_peak) / 2 + 3.5, -2.0, 0.0)  # so faint a far end is mostly just hiss
+    out[13] = abs(scalars.lag - envelopes.scalars.lag) <= 3
+    out[14] = min(scalars.quiet_blocks / 100, 1.0)
+    out[15] = min(told.blocks / 200, 1.0)
 
 
 @kernel
-def _count_blocks(now: Scalars, far: float, matched: bool) -> None:
-    if far > FRESH_START * now.counted_peak:
-        now.counted_peak, now.far_blocks, now.unsure_blocks = far, 0, 0
-    now.counted_peak += COUNTED_RISE * max(0.0, far - now.counted_peak)
-    playing = far > PLAYING * now.far_peak
-    now.far_blocks += playing
-    now.unsure_blocks = 0 if matched else now.unsure_blocks + playing
-    now.quiet_blocks = 0 if far > max(SILENT * now.far_peak, TINY) else now.quiet_blocks + 1
-    now.loud_blocks = now.loud_blocks + 1 if far > max(LOUD * now.far_peak, HISS_POWER) else 0
+def _count_blocks(scalars: Scalars, far: float, matched: bool) -> None:
+    if far > FRESH_START * scalars.counted_peak:
+        scalars.counted_peak, scalars.far_blocks, scalars.unsure_blocks = far, 0, 0
+    scalars.counted_peak += COUNTED_RISE * max(0.0, far - scalars.counted_peak)
+    playing = far > PLAYING * scalars.far_peak
+    scalars.far_blocks += playing
+    scalars.unsure_blocks = 0 if matched else scalars.unsure_blocks + playing
+    scalars.quiet_blocks = 0 if far > max(SILENT * scalars.far_peak, TINY) else scalars.quiet_blocks + 1
+    scalars.loud_blocks = scalars.loud_blocks + 1 if far > max(LOUD * scalars.far_peak, HISS_POWER) else 0
 
 
 @kernel
 def _measure_levels(features: Features, seen: Observer, noise: Reals) -> None:
-    now, levels, tails, lags = features.now, features.levels, features.tails, len(features.far)
-    now.newest = (now.newest - 1) % lags
-    newest, due = features.far[now.newest], features.far[(now.newest + now.lag) % lags]
-    early = features.far[(now.newest + max(0, now.lag - 1)) % lags]
+    scalars, levels, tails, lags = features.scalars, features.levels, features.tails, len(features.far)
+    scalars.newest = (scalars.newest - 1) % lags
+    newest, due = features.far[scalars.newest], features.far[(scalars.newest + scalars.lag) % lags]
+    early = features.far[(scalars.newest + max(0, scalars.lag - 1)) % lags]
     copy(seen.far, newest)
     for b in range(BANDS):
         tails[0, b] = RING_ON * tails[0, b] + (f32(1) - RING_ON) * max(due[b], early[b])
         tails[1, b] = max(HOLD * tails[1, b], seen.far[b])
         tails[2, b] = RING_ON * tails[2, b] + (f32(1) - RING_ON) * seen.echo[b]
     for row, powers in enumerate((seen.error, seen.mic, seen.echo, seen.missed, noise)):
-        _to_bels(powers, RANGE * now.mic_peak, levels[ERROR + row])
+        _to_bels(powers, RANGE * scalars.mic_peak, levels[ERROR + row])
     for row, powers in enumerate((seen.far, due, tails[0], tails[1])):
-        _to_bels(powers, RANGE * now.far_peak, levels[FAR + row])
-    _to_bels(tails[2], RANGE * now.mic_peak, levels[ECHO_TAIL])
+        _to_bels(powers, RANGE * scalars.far_peak, levels[FAR + row])
+    _to_bels(tails[2], RANGE * scalars.mic_peak, levels[ECHO_TAIL])
 
 
 @kernel

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from aec.canceller.dsp import TINY, Reals, Scalars, f32
+from aec.canceller.front.dsp import TINY, Reals, Scalars, f32
 from aec.canceller.suppress.bands import BANDS, CENTRES_HZ
 from aec.kernels.jit import kernel
 
@@ -34,14 +34,14 @@ def mend_edges(gains: Reals, error: Reals, noise: Reals) -> None:
 
 
 @kernel
-def close_without_voice(now: Scalars, gains: Reals, error: Reals) -> None:
+def close_without_voice(scalars: Scalars, gains: Reals, error: Reals) -> None:
     """The network hedges band by band. When it keeps little of them all, now and lately, even that is echo."""
     kept = whole = TINY
     for band in range(BANDS):
         kept += gains[band] * gains[band] * error[band]
         whole += error[band]
-    now.kept, now.whole = max(VOICE_HOLD * now.kept, kept), max(VOICE_HOLD * now.whole, whole)
-    factor = f32(min(1.0, math.sqrt(max(kept / whole, now.kept / now.whole)) / VOICE_SHARE))
+    scalars.kept, scalars.whole = max(VOICE_HOLD * scalars.kept, kept), max(VOICE_HOLD * scalars.whole, whole)
+    factor = f32(min(1.0, math.sqrt(max(kept / whole, scalars.kept / scalars.whole)) / VOICE_SHARE))
     for band in range(BANDS):
         gains[band] *= factor
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aec.canceller.dsp import TINY, Reals, Scalars, f32, reals, scalars
+from aec.canceller.front.dsp import TINY, Reals, Scalars, f32, new_scalars, reals
 from aec.canceller.suppress.bands import BANDS, Bands
 from aec.kernels.jit import kernel
 from aec.kernels.memory import copy
@@ -28,12 +28,12 @@ class NoiseFloor(NamedTuple):
     echo: Reals  # the estimate's recent peak
     rest: Reals  # the mean since this rest began
     spread: Reals  # the ratio by which steady noise strays from its mean: more, the fewer bins a band has
-    now: Scalars
+    scalars: Scalars
 
 
 def new_noise_floor(bands: Bands) -> NoiseFloor:
     spread = f32(1.3) + f32(1.7) * np.sqrt(bands.scale)
-    return NoiseFloor(reals(BANDS), reals(BANDS), reals(BANDS), reals(BANDS), spread, scalars(rest_blocks=0))
+    return NoiseFloor(reals(BANDS), reals(BANDS), reals(BANDS), reals(BANDS), spread, new_scalars(rest_blocks=0))
 
 
 @kernel
@@ -45,15 +45,15 @@ def track_noise(floor: NoiseFloor, error: Reals, echo: Reals, far_drones: bool) 
         restless += (smoothed[band] > spread[band] * rest[band]) | (rest[band] > spread[band] * smoothed[band])
         floor.power[band] = min(floor.power[band], spread[band] * smoothed[band])
     if restless > RESTLESS_BANDS or far_drones:
-        floor.now.rest_blocks = 0
+        floor.scalars.rest_blocks = 0
         copy(smoothed, rest)
-    floor.now.rest_blocks += 1
-    weight = f32(1 / min(floor.now.rest_blocks + 6, 100))  # the smoothed start is worth about six blocks
+    floor.scalars.rest_blocks += 1
+    weight = f32(1 / min(floor.scalars.rest_blocks + 6, 100))  # the smoothed start is worth about six blocks
     for band in range(BANDS):
         rest[band] += weight * (error[band] - rest[band])
-    if floor.now.rest_blocks > REST_BLOCKS:
+    if floor.scalars.rest_blocks > REST_BLOCKS:
         for band in range(BANDS):
-            believed = floor.now.rest_blocks > LONG_REST_BLOCKS or floor.power[band] < TINY
+            believed = floor.scalars.rest_blocks > LONG_REST_BLOCKS or floor.power[band] < TINY
             highest = rest[band] if believed else RISE * floor.power[band]
             doubtful = rest[band] < LEFTOVER * floor.echo[band]
             floor.power[band] = min(rest[band], floor.power[band] if doubtful else highest)

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aec.canceller.dsp import FFT_LANES, Reals, Spectra, clear, f32, fft, reals, spectra
-from aec.canceller.framing import Framing
-from aec.canceller.history import History, emphasis, recent
+from aec.canceller.front.dsp import FFT_LANES, Reals, Spectra, clear, f32, fft, reals, spectra
+from aec.canceller.front.framing import Framing
+from aec.canceller.front.history import History, emphasis, recent
 from aec.canceller.suppress.bands import BANDS, CENTRES_HZ, FRAME_BLOCKS, Bands, band_cross, band_power, taper
 from aec.kernels.jit import kernel
 from aec.kernels.memory import copy

@@ -7,17 +7,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aec.canceller.dsp import Reals, Scalars, Spectra, ifft, reals, scalars, scaled, spectra
-from aec.canceller.framing import Framing
+from aec.canceller.front.dsp import Reals, Scalars, Spectra, ifft, new_scalars, reals, scaled, spectra
+from aec.canceller.front.evidence import Evidence
+from aec.canceller.front.framing import Framing
+from aec.canceller.front.units import blocks_in
 from aec.canceller.suppress.bands import BANDS, Bands, new_bands, spread
-from aec.canceller.suppress.features import Features, new_features
+from aec.canceller.suppress.features import Features, describe_bands, describe_call, new_features
 from aec.canceller.suppress.gains import close_without_voice, mend_edges, plan
-from aec.canceller.suppress.network import Network, load_weights, new_network
-from aec.canceller.suppress.noise_floor import NoiseFloor, new_noise_floor
-from aec.canceller.suppress.observer import Observer, new_observer
-from aec.kernels.jit import kernel
+from aec.canceller.suppress.network import Network, infer, load_weights, new_network
+from aec.canceller.suppress.noise_floor import NoiseFloor, new_noise_floor, track_noise
+from aec.canceller.suppress.observer import Observer, new_observer, observe
+from aec.kernels.jit import inlined, kernel
 from aec.kernels.memory import copy
 
+RINGING_BLOCKS = blocks_in(0.8)  # after the far end and its delay, a room has fallen silent
+DRONE_BLOCKS = blocks_in(0.16)  # of the far end near its peak without a dip
+STALE_BLOCKS = blocks_in(3.0)  # of far-end sound with no match, after which the aligner's delay is in doubt
 HISS_LENGTH = 8192  # places to start reading the stored noise from
 OVERLAP_GAIN = 1.5  # random frames add in power, not amplitude, and lack the analysis window's loss
 
@@ -37,7 +42,7 @@ class Suppressor(NamedTuple):
     removed: Spectra
     frame: Reals  # the same in time
     pending: Reals  # the last block, which still lacks this frame's share
-    now: Scalars
+    scalars: Scalars
 
 
 def new_suppressor(framing: Framing) -> Suppressor:
@@ -59,8 +64,26 @@ def new_suppressor(framing: Framing) -> Suppressor:
         removed=spectra(bins),
         frame=reals(len(bands.analysis)),
         pending=reals(framing.block),
-        now=scalars(seed=1, kept=0.0, whole=0.0),
+        scalars=new_scalars(seed=1, kept=0.0, whole=0.0),
     )
+
+
+@inlined
+def suppress(suppressor: Suppressor, evidence: Evidence, block: Reals) -> None:
+    """Swap a block of the filter's output for the one before it, suppressed."""
+    seen, features, told = suppressor.seen, suppressor.features, evidence.scalars
+    counts = features.scalars
+    observe(seen, suppressor.bands, evidence.error, told.offset, evidence.echo, evidence.far, evidence.missed)
+    track_noise(suppressor.noise, seen.error, seen.echo, counts.loud_blocks > DRONE_BLOCKS)
+    trusted = told.found and (told.working or counts.unsure_blocks < STALE_BLOCKS)
+    describe_bands(features, seen, suppressor.noise.power, round(told.lag / len(block)) if trusted else -1)
+    describe_call(features, seen, told)
+    last_echo = (counts.lag if trusted and told.has_kept else len(features.far)) + RINGING_BLOCKS
+    if counts.quiet_blocks >= min(last_echo, told.blocks):
+        pass_through(suppressor, block)
+    else:
+        infer(suppressor.network, features.values)
+        apply_gains(suppressor, block)
 
 
 @kernel
@@ -70,12 +93,12 @@ def apply_gains(suppressor: Suppressor, block: Reals) -> None:
     gains, power, noise = suppressor.gains, suppressor.seen.error, suppressor.noise.power
     copy(suppressor.network.gains, gains)
     mend_edges(gains, power, noise)
-    close_without_voice(suppressor.now, gains, power)
+    close_without_voice(suppressor.scalars, gains, power)
     plan(gains, power, noise, suppressor.cut, suppressor.fill)
     spread(suppressor.bands, suppressor.cut, suppressor.bin_cut)
     spread(suppressor.bands, suppressor.fill, suppressor.bin_fill)
-    suppressor.now.seed = suppressor.now.seed * 48271 % (2**31 - 1)  # Park and Miller's generator
-    hiss, error = suppressor.hiss[suppressor.now.seed % HISS_LENGTH :], suppressor.seen.spectra[0]
+    suppressor.scalars.seed = suppressor.scalars.seed * 48271 % (2**31 - 1)  # Park and Miller's generator
+    hiss, error = suppressor.hiss[suppressor.scalars.seed % HISS_LENGTH :], suppressor.seen.spectra[0]
     for k in range(len(error)):
         suppressor.removed[k] = scaled(error[k], suppressor.bin_cut[k]) + scaled(hiss[k], suppressor.bin_fill[k])
     ifft(suppressor.removed, frame)

@@ -29,7 +29,7 @@ def spectra(*shape: int) -> Spectra:
     return aligned_zeros(shape, np.complex64)
 
 
-def scalars(**initial: Any) -> Scalars:
+def new_scalars(**initial: Any) -> Scalars:
     """A record whose fields take their names, types and first values from the keywords."""
     fields = np.dtype((np.record, np.dtype([(name, type(value)) for name, value in initial.items()], align=True)))
     return np.array([tuple(initial.values())], fields)[0]

@@ -9,18 +9,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aec.canceller.dsp import Reals, Scalars, f32, mean, reals, scalars
+from aec.canceller.front.dsp import Reals, Scalars, f32, mean, new_scalars, reals
+from aec.canceller.front.units import smoothing
 from aec.kernels.jit import inlined, kernel
 
 EMPHASIS_CORNER_HZ = 270.0  # a coefficient of 0.9 at 16 kHz
-OFFSET_SMOOTHING = f32(0.008)  # per block: DC is followed over a second, too slowly to turn the phase of bass
+OFFSET_SMOOTHING = f32(smoothing(1.0))  # DC is followed too slowly to turn the phase of bass
 
 
 class History(NamedTuple):
     samples: Reals  # (channels, 2 · length): the ring is stored twice over, so that no read wraps
     last_input: Reals
     offset: Reals
-    now: Scalars
+    scalars: Scalars
 
 
 def emphasis(rate: int) -> np.float32:
@@ -29,15 +30,15 @@ def emphasis(rate: int) -> np.float32:
 
 
 def new_history(rate: int, channels: int, block: int, blocks: int) -> History:
-    now = scalars(end=0, emphasis=emphasis(rate))  # the next block goes at `end`
-    return History(reals(channels, 2 * blocks * block), reals(channels), reals(channels), now)
+    scalars = new_scalars(end=0, emphasis=emphasis(rate))  # the next block goes at `end`
+    return History(reals(channels, 2 * blocks * block), reals(channels), reals(channels), scalars)
 
 
 @kernel
 def append(history: History, block: Reals, size: int) -> None:
     """Add the first `size` samples of a block of shape (channels, samples)."""
-    length, end = history.samples.shape[1] // 2, history.now.end
-    emphasis = history.now.emphasis
+    length, end = history.samples.shape[1] // 2, history.scalars.end
+    emphasis = history.scalars.emphasis
     for channel in range(len(block)):
         raw, offset = block[channel], history.offset[channel]
         first, second = history.samples[channel][end : end + size], history.samples[channel][end + length :]
@@ -46,11 +47,11 @@ def append(history: History, block: Reals, size: int) -> None:
             first[i] = second[i] = raw[i] - emphasis * raw[i - 1] - offset
         history.last_input[channel] = raw[size - 1]
         history.offset[channel] += OFFSET_SMOOTHING * mean(first)
-    history.now.end = (end + size) % length
+    history.scalars.end = (end + size) % length
 
 
 @inlined
 def recent(history: History, channel: int, count: int, age: int) -> Reals:
     """A view of `count` samples, the last of which is `age` samples old."""
-    stop = history.now.end + history.samples.shape[1] // 2 - age
+    stop = history.scalars.end + history.samples.shape[1] // 2 - age
     return history.samples[channel][stop - count : stop]

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from aec.canceller.dsp import Reals, Scalars, Spectra, clamp, clear, fft, reals, scalars, spectra
-from aec.canceller.framing import Framing
-from aec.canceller.history import History, recent
+from aec.canceller.front.dsp import Reals, Scalars, Spectra, clamp, clear, fft, new_scalars, reals, spectra
+from aec.canceller.front.framing import Framing
+from aec.canceller.front.history import History, recent
 from aec.kernels.jit import inlined, kernel
 from aec.kernels.lanes import lanes, squared
 from aec.kernels.memory import copy
@@ -30,14 +30,14 @@ class DelayLine(NamedTuple):
     spectra: Spectra  # (channels · partitions, bins): of the last windows
     powers: Reals  # their squared magnitudes
     order: NDArray[np.intp]  # the row of `spectra` that each partition of a filter meets
-    now: Scalars
+    scalars: Scalars
 
 
 def new_delay_line(framing: Framing) -> DelayLine:
     shape = framing.channels * framing.partitions, framing.bins
-    now = scalars(delay=float((REACH + framing.lookahead) // 2), longest=framing.lags * framing.block)
+    scalars = new_scalars(delay=float((REACH + framing.lookahead) // 2), longest=framing.lags * framing.block)
     return DelayLine(
-        reals(framing.channels, 2 * framing.block), spectra(*shape), reals(*shape), np.arange(shape[0]), now
+        reals(framing.channels, 2 * framing.block), spectra(*shape), reals(*shape), np.arange(shape[0]), scalars
     )
 
 
@@ -45,7 +45,7 @@ def new_delay_line(framing: Framing) -> DelayLine:
 def advance(line: DelayLine, far: History, age: int) -> None:
     """Add to the window the delayed block that ended `age` samples ago."""
     block = line.window.shape[1] // 2
-    whole, phase = divmod(int(line.now.delay * PHASES + 0.5), PHASES)
+    whole, phase = divmod(int(line.scalars.delay * PHASES + 0.5), PHASES)
     for channel in range(len(line.window)):
         window = line.window[channel]
         copy(window[block:], window[:block])
@@ -85,13 +85,13 @@ def _interpolate(source: Reals, taps: Reals, out: Reals) -> None:
 @kernel
 def nudge(line: DelayLine, samples: float) -> None:
     """Change the delay of the blocks to come."""
-    line.now.delay = clamp(line.now.delay + samples, float(REACH), float(line.now.longest))
+    line.scalars.delay = clamp(line.scalars.delay + samples, float(REACH), float(line.scalars.longest))
 
 
 @kernel
 def reachable(line: DelayLine, samples: int) -> int:
     """As much of a move by `samples` as the line's limits allow."""
-    return clamp(samples, -int(line.now.delay - REACH), int(line.now.longest - line.now.delay))
+    return clamp(samples, -int(line.scalars.delay - REACH), int(line.scalars.longest - line.scalars.delay))
 
 
 @inlined

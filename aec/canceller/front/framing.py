@@ -1,19 +1,15 @@
-"""How a sample rate is cut into blocks.
-
-A block lasts about 8 ms at every rate. So a bin is about 62.5 Hz wide, and the time constants of
-the kernels, which are counted in blocks, mean the same everywhere.
-"""
+"""How a sample rate is cut into blocks: as near to `BLOCK_S` as the FFT allows."""
 
 import math
 from typing import NamedTuple
 
+from aec.canceller.front.units import BLOCK_S, blocks_in
 from aec.kernels.lanes import LANES
 from aec.settings import MAX_DELAY_MS, Settings
 
-BLOCK_S = 0.008
 LOOKAHEAD_S = 0.002  # the mic waits this long, so that an echo with no delay at all is still causal
 LONGEST_DELAY_S = 1.15 * MAX_DELAY_MS / 1000  # a little past the promise
-MIN_PARTITIONS = 6  # the room that alignment needs around the direct sound
+MIN_PARTITIONS = blocks_in(0.048)  # the room that alignment needs around the direct sound
 
 
 class Framing(NamedTuple):

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from aec.canceller.dsp import FFT_LANES, Reals, Spectra, fft, reals, spectra
-from aec.canceller.framing import Framing
-from aec.canceller.history import History, recent
+from aec.canceller.front.dsp import FFT_LANES, Reals, Spectra, fft, reals, spectra
+from aec.canceller.front.framing import Framing
+from aec.canceller.front.history import History, recent
 from aec.kernels.jit import kernel
 from aec.kernels.memory import copy
 
