@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from numbers import Integral, Real
 
-from aec.errors import InputError
+from aec.errors import InputError, Parameter
 
 ALGORITHMS = {
     "frequency": ("ipnlms", "pnlms", "eg", "nlms"),
@@ -36,7 +36,7 @@ class Settings:
         require_between("tail_ms", self.tail_ms, MIN_TAIL_MS, MAX_TAIL_MS)
         require_between("far_channels", self.far_channels, 1, MAX_FAR_CHANNELS, whole=True)
         if self.suppress not in (True, False):
-            raise InputError(f"suppress must be True or False, not {self.suppress!r}")
+            raise InputError(Parameter("suppress"), f" must be True or False, not {self.suppress!r}")
         if not any(self.domain == domain and self.algorithm in names for domain, names in ALGORITHMS.items()):
             choices = "; ".join(f"domain {domain!r} has {', '.join(names)}" for domain, names in ALGORITHMS.items())
             raise InputError(f"there is no algorithm {self.algorithm!r} in domain {self.domain!r}: {choices}")
@@ -45,4 +45,5 @@ class Settings:
 def require_between(name: str, value: float, low: float, high: float, *, whole: bool = False) -> None:
     is_number = isinstance(value, Real | Integral) and not isinstance(value, bool)
     if not (is_number and low <= value <= high and (not whole or value == int(value))):
-        raise InputError(f"{name} must be a {'whole ' if whole else ''}number from {low} to {high}, not {value!r}")
+        kind = "whole number" if whole else "number"
+        raise InputError(Parameter(name), f" must be a {kind} from {low} to {high}, not {value!r}")

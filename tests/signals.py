@@ -4,6 +4,8 @@ import numpy as np
 import soxr
 from scipy.signal import butter, fftconvolve, lfilter, sosfilt
 
+from aec.measure.rooms import synthetic_room
+
 VOICE_RATE = 16_000
 
 
@@ -47,11 +49,8 @@ def noise(seconds, rate=16_000, seed=0, level_db=-24):
 
 def room(rate=16_000, seed=0, delay_ms=40, decay_ms=200):
     """A response with a direct sound at `delay_ms`, and a tail that falls 60 dB in `decay_ms`."""
-    time = np.arange(round(decay_ms / 1000 * rate)) / rate
-    response = np.random.default_rng([seed, 2]).standard_normal(len(time)) * 10 ** (-3000 * time / decay_ms)
-    response *= 0.35 / np.linalg.norm(response)
-    response[0] = 0.5
-    return np.concatenate([np.zeros(round(delay_ms / 1000 * rate)), response]).astype(np.float32)
+    shape = {"delay_s": delay_ms / 1000, "reverberation_s": decay_ms / 1000, "direct": 0.5, "diffuse": 0.35}
+    return synthetic_room(rate, np.random.default_rng([seed, 2]), **shape).astype(np.float32)
 
 
 def echo(far, response):

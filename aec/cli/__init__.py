@@ -18,7 +18,7 @@ from aec.cli.devices import devices
 from aec.cli.erle import erle
 from aec.cli.latency import latency
 from aec.cli.live import live
-from aec.cli.printing import print_error, reporting
+from aec.cli.printing import as_typed, print_error, reporting
 from aec.errors import InputError, RunError
 
 
@@ -30,15 +30,8 @@ class _Commands(click.Group):
             with reporting(), _unwinding_on_sigterm():
                 return super().invoke(ctx)
         except (InputError, RunError) as error:
-            print_error(_naming_the_option(str(error), self.commands[str(ctx.invoked_subcommand)]))
+            print_error(as_typed(error, self.commands[str(ctx.invoked_subcommand)]))
             ctx.exit(2 if isinstance(error, InputError) else 1)
-
-
-def _naming_the_option(message: str, command: click.Command) -> str:
-    """The library says "tail_ms must be…" of a value that the user typed after --tail-ms."""
-    typed = {parameter.name: parameter.opts[0] for parameter in command.params}
-    name, must, rest = message.partition(" must ")
-    return typed.get(name, name) + must + rest
 
 
 @contextlib.contextmanager

@@ -8,6 +8,7 @@ import click
 from aec.cli import options
 from aec.cli.plotting import check_plot, write_plot
 from aec.cli.printing import (
+    as_typed,
     erle_line,
     figure,
     print_error,
@@ -91,9 +92,9 @@ def _cancel_folder(folder: Path, *, as_json: bool, **job: Any) -> None:
         outcomes = cancel_folder(folder, progress=progress, **job)
     for outcome in outcomes:
         if outcome.error:
-            print_error(f"{outcome.name}: {outcome.error}")
+            print_error(f"{outcome.name}: {as_typed(outcome.error)}")
         elif outcome.result and outcome.result.warning:
-            print_warning(f"{outcome.name}: {outcome.result.warning}")
+            print_warning(f"{outcome.name}: {as_typed(outcome.result.warning)}")
     errors = [outcome.error for outcome in outcomes if outcome.error]
     if as_json:
         print_json({"pairs": [_outcome_as_json(outcome) for outcome in outcomes], "failed": len(errors)})
@@ -128,7 +129,7 @@ def _row(outcome: "PairOutcome") -> tuple[str, ...]:
 
 def _outcome_as_json(outcome: "PairOutcome") -> dict[str, Any]:
     figures = _as_json(outcome.result) if outcome.result else {"erle_db": None, "delay_ms": None}
-    return {"name": outcome.name, "error": outcome.error and str(outcome.error), **figures}
+    return {"name": outcome.name, "error": outcome.error and as_typed(outcome.error), **figures}
 
 
 def _as_json(result: "CancelResult") -> dict[str, Any]:
@@ -144,5 +145,5 @@ def _as_json(result: "CancelResult") -> dict[str, Any]:
         "steady_erle_db": result.erle.steady_db,
         "speed": result.speed,
         "clipped_samples": result.clipped_samples,
-        "warning": result.warning,
+        "warning": result.warning and as_typed(result.warning),
     }

@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from aec.errors import InputError, Message, Parameter
+
 if TYPE_CHECKING:
     from rich.console import Console
 
@@ -39,6 +41,21 @@ def erle_line(erle: "Erle") -> str:
     if erle.erle_db is None:
         return f"not measured: {erle.reason}"
     return f"{figure(erle.erle_db, 'dB')} overall, {figure(erle.steady_db, 'dB')} in the steady state"
+
+
+def as_typed(text: object, command: click.Command | None = None) -> str:
+    """A message or an error, with the library's parameters worded as the options of `command` or of the running one."""
+    message = text.message if isinstance(text, InputError) else text
+    if not isinstance(message, Message):
+        return str(message)
+    flags = [flag for option in (command or click.get_current_context().command).params for flag in option.opts]
+
+    def word(parameter: Parameter) -> str:
+        if (flag := f"--{parameter.name.replace('_', '-')}") not in flags:
+            return str(parameter)
+        return flag if parameter.value is ... or parameter.value is True else f"{flag} {parameter.value}"
+
+    return message.worded(lambda run: " ".join(map(word, run)))
 
 
 def print_json(result: Any) -> None:
@@ -67,7 +84,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], *, right: 
 
 
 def print_warning(message: str) -> None:
-    _print_to_stderr(f"Warning: {_sentence(message)}")
+    _print_to_stderr(f"Warning: {_sentence(as_typed(message))}")
 
 
 def print_error(message: str) -> None:
@@ -89,7 +106,7 @@ def reporting() -> Iterator[None]:
 
 class _LogPrinter(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        _print_to_stderr(plain(record.getMessage()))
+        _print_to_stderr(plain(record.getMessage() if record.args else as_typed(record.msg)))
 
 
 @functools.cache

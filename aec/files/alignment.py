@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from aec.files.reading import BLOCK_FRAMES, AudioFile, Samples
 from aec.measure import DelayTrack
-from aec.measure.signals import History
+from aec.measure.signals import StreamWindow
 from aec.settings import MAX_DELAY_MS
 
 _LONGEST_DELAY_S = MAX_DELAY_MS / 1000 - 0.02  # readings lie a little off the canceller's own
@@ -46,7 +46,7 @@ class Alignment:
         starts = [min(frames, round(move.start_s * rate)) for move in self.moves]
         shifts = [round(move.later_s * rate) for move in self.moves]
         rewind = max(shifts) - min(shifts)
-        chunks, history = far.blocks(rate=rate / (1 - self.drift)), History()
+        chunks, history = far.blocks(rate=rate / (1 - self.drift)), StreamWindow()
         history.append(np.empty((0, far.channels), np.float32))
         for start, stop, shift in zip(starts, [*starts[1:], frames], shifts, strict=True):
             for first in range(start - shift, stop - shift, BLOCK_FRAMES):

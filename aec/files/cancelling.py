@@ -1,13 +1,10 @@
 """Cancel the echo in a recorded pair, from disk to disk in constant memory."""
 
-import itertools
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 import aec  # loads the canceller on first use, so that merely reading files does not import numba
 from aec.files.destination import StrPath, check_destination
@@ -84,13 +81,10 @@ def cancel_blocks(
     canceller: "aec.EchoCanceller", pair: Pair, progress: Progress = no_progress
 ) -> Iterator[tuple[Samples, Samples, Samples]]:
     """Run a fresh canceller over a pair. Yield `(far, mic, out)` blocks, with the canceller's latency taken out."""
-    latency = canceller.latency
-    far_flush, mic_flush = (np.zeros((latency, audio.channels), np.float32) for audio in (pair.far, pair.mic))
-    far_waiting, mic_waiting = far_flush[:0], mic_flush[:0]  # input whose output is still to come
-    for far, mic in itertools.chain(pair.blocks(progress), [(far_flush, mic_flush)]):
-        out = canceller.process(mic=mic, far=far)
-        far, mic = np.concatenate([far_waiting, far]), np.concatenate([mic_waiting, mic])
-        ready = max(0, len(mic) - latency)
-        far_waiting, mic_waiting = far[ready:], mic[ready:]
-        if ready:
-            yield far[:ready], mic[:ready], out[-ready:]
+    from aec.canceller.in_step import InStep  # imports numba
+
+    in_step = InStep(canceller, far_channels=pair.far.channels, mic_channels=pair.mic.channels)
+    for far, mic in pair.blocks(progress):
+        if len((ready := in_step.process(mic=mic, far=far)).out):
+            yield ready
+    yield in_step.finish()

@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from aec.errors import InputError, RunError
+from aec.errors import InputError, Parameter, RunError
 
 StrPath = str | os.PathLike[str]
 
@@ -28,7 +28,7 @@ def check_destination(path: StrPath, *, inputs: Iterable[StrPath] = (), force: b
             if any(Path(other).exists() and path.samefile(other) for other in inputs):
                 raise InputError(f"{path} is one of the inputs, which are never overwritten")
             if not force:
-                raise InputError(f"{path} exists already; use --force to replace it")
+                raise InputError(f"{path} exists already; use ", Parameter("force", True), " to replace it")
             if not os.access(path, os.W_OK):
                 raise InputError(f"cannot write {path}: it is read-only")
         folder = path.resolve().parent

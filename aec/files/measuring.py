@@ -6,7 +6,7 @@ import logging
 
 import numpy as np
 
-from aec.errors import InputError
+from aec.errors import InputError, Message, Parameter
 from aec.files.pair import Pair, align_pair
 from aec.files.progress import Progress, no_progress, part
 from aec.files.reading import BLOCK_FRAMES, AudioFile, Stream
@@ -19,9 +19,9 @@ from aec.settings import MAX_FAR_CHANNELS, require_between
 def require_echo(pair: Pair) -> DelayTrack:
     """Refuse a pair that holds no echo, and log a warning for one that merely looks wrong."""
     if pair.track is None:
-        raise InputError(pair.doubt)
+        raise InputError(pair.doubt or "no echo was found")
     if pair.doubt:
-        logging.getLogger("aec").warning("Warning: %s.", pair.doubt)
+        logging.getLogger("aec").warning(Message("Warning: ", pair.doubt, "."))
     return pair.track
 
 
@@ -51,15 +51,17 @@ def measure_erle_files(
     if far:
         pair = align_pair(far=far, mic=mic, progress=part(progress, 0, 1 / 3))
         if pair.track is None and align_pair(far=far, mic=out).track:
-            raise InputError(f"{out.path} holds echo and {mic.path} none, so --mic and --out are probably swapped")
+            swapped = Parameter("mic"), " and ", Parameter("out"), " are probably swapped"
+            raise InputError(f"{out.path} holds echo and {mic.path} none, so ", *swapped)
         require_echo(pair)
         streams["far"] = Stream((block for block, _ in pair.blocks()), far.channels)
     if near:
-        advice = "; the voice is judged in the first channel, or in those of --mic-channel and --out-channel"
+        channels = Parameter("mic_channel"), " and ", Parameter("out_channel")
+        advice = Message("; the voice is judged in the first channel, or in those of ", *channels)
         delay_ms = _delay_ms(source=near, copy=_first_channel(mic), advice=advice if mic.channels > 1 else "")
         streams["near"] = _delayed(near, round(delay_ms * mic.rate / 1000), mic.rate)
     if out_delay_ms is None:
-        advice = "; if they are not, give the output's delay with --out-delay-ms"
+        advice = Message("; if they are not, give the output's delay with ", Parameter("out_delay_ms"))
         out_delay_ms = _delay_ms(source=mic, copy=out, advice=advice, progress=part(progress, 1 / 3, 2 / 3))
     shift = round(out_delay_ms * mic.rate / 1000)
     streams["out"] = _delayed(out, -shift, mic.rate)
@@ -80,7 +82,7 @@ def _delay_ms(*, source: AudioFile, copy: AudioFile, advice: str = "", progress:
     if source.channels > MAX_FAR_CHANNELS:
         source = _first_channel(source)
     if (track := align_pair(far=source, mic=copy, progress=progress).track) is None:
-        raise InputError(f"{copy.path} holds no trace of {source.path}, so they are probably unrelated{advice}")
+        raise InputError(f"{copy.path} holds no trace of {source.path}, so they are probably unrelated", advice)
     return track.median_ms
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from aec.errors import InputError
+from aec.errors import InputError, Message, Parameter
 from aec.files.alignment import Alignment, plan_alignment
 from aec.files.progress import Progress, no_progress
 from aec.files.reading import AudioFile, Samples, Stream
-from aec.files.survey import Levels, survey
+from aec.files.survey import PairLevels, survey
 from aec.measure import DelayTrack
 from aec.measure.delay import MAX_OFFSET_S
 from aec.settings import MAX_DELAY_MS, MAX_FAR_CHANNELS, MAX_MIC_CHANNELS
@@ -47,20 +47,22 @@ def align_pair(*, far: AudioFile, mic: AudioFile, progress: Progress = no_progre
 def check_channels(*, far: AudioFile, mic: AudioFile) -> None:
     for audio, name, limit in ((far, "far", MAX_FAR_CHANNELS), (mic, "mic", MAX_MIC_CHANNELS)):
         if audio.channels > limit:
-            raise InputError(
-                f"{audio.path} has {audio.channels} channels and the limit is {limit}; pick one with --{name}-channel"
-            )
+            problem = f"{audio.path} has {audio.channels} channels and the limit is {limit}"
+            raise InputError(f"{problem}; pick one with ", Parameter(f"{name}_channel"))
 
 
-def _doubt(far: AudioFile, mic: AudioFile, track: DelayTrack | None, levels: Levels) -> str | None:
+def _doubt(far: AudioFile, mic: AudioFile, track: DelayTrack | None, levels: PairLevels) -> str | None:
     if track is None and levels.far_peak < _SILENT_PEAK:
         return f"the far file {far.path} is silent, so there is no echo to remove; it should hold what was played"
     if track is None and levels.mic_peak < _SILENT_PEAK:
         return f"the mic file {mic.path} is silent; the microphone was probably muted"
     if levels.same:
         several = max(far.channels, mic.channels) > 1
-        hint = "; if it holds both signals, give both --far-channel and --mic-channel" if several else ""
-        return f"far and mic hold the same sound, so the same file was probably given twice{hint}"
+        hint = Message(
+            "; if it holds both signals, give both ", Parameter("far_channel"), " and ", Parameter("mic_channel")
+        )
+        problem = "far and mic hold the same sound, so the same file was probably given twice"
+        return Message(problem, hint if several else "")
     if track is None and min(far.seconds, mic.seconds) < _SHORTEST_S:
         return "the recording is too short to find an echo in"
     if track is None:

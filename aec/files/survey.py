@@ -18,7 +18,7 @@ _LOCK_S = 2.0  # the tracker may take this long to notice an echo
 
 
 @dataclass
-class Levels:
+class PairLevels:
     far_peak: float = 0.0
     mic_peak: float = 0.0
     far_start_s: float | None = None
@@ -42,7 +42,7 @@ class Levels:
         self._mic_energy += np.einsum("nm,nm->m", mic, mic)
 
 
-def survey(*, far: AudioFile, mic: AudioFile, progress: Progress) -> tuple[DelayTrack | None, Levels]:
+def survey(*, far: AudioFile, mic: AudioFile, progress: Progress) -> tuple[DelayTrack | None, PairLevels]:
     track, levels = _scan(far, mic, progress)
     if track and levels.far_start_s is not None:
         track = _earliest_repeat(far, mic, track, far_start_s=levels.far_start_s)
@@ -51,9 +51,9 @@ def survey(*, far: AudioFile, mic: AudioFile, progress: Progress) -> tuple[Delay
 
 def _scan(
     far: AudioFile, mic: AudioFile, progress: Progress = no_progress, *, around_s: int = 0
-) -> tuple[DelayTrack | None, Levels]:
+) -> tuple[DelayTrack | None, PairLevels]:
     """Search for the echo on both sides of the delay `around_s`."""
-    tracker, levels = DelayTracker(sample_rate=mic.rate), Levels()
+    tracker, levels = DelayTracker(sample_rate=mic.rate), PairLevels()
     # The far file's recorder may have started first, so its sound counts past the end of the mic.
     frames = max(mic.frames, round(min(far.seconds, mic.seconds + MAX_OFFSET_S) * mic.rate))
     far_stream = Stream(Alignment(moves=(Move(0, around_s),)).apply(far, rate=mic.rate, frames=frames), far.channels)

@@ -8,17 +8,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from aec.errors import InputError
+from aec import samples
+from aec.errors import InputError, Parameter
 from aec.kernels.jit import inlined, kernel
 from aec.kernels.lanes import aligned_zeros
-from aec.settings import INT16_FULL_SCALE, require_between
+from aec.settings import require_between
 
 STEP = 0.5
 DELTA = 1e-6  # the power of a signal at -60 dBFS
 MAX_TAPS = 2**22  # over 20 s at 192 kHz
 
 
-class Block(NamedTuple):
+class Batch(NamedTuple):
     """One call's work, as the kernels get it."""
 
     history: np.ndarray  # the input, newest first, so that each sample's input vector is a plain slice
@@ -66,14 +67,14 @@ class AdaptiveFilter(ABC):
         if len(x) != len(y):
             raise InputError(f"x and y must be equally long, not {len(x)} and {len(y)} samples")
         real = np.float32 if np.result_type(x, y, np.float32) == np.float32 else np.float64
-        history = np.concatenate([_from_pcm(x)[::-1], self._past], dtype=real)
-        errors = self.adapt(history, _from_pcm(y).astype(real), self.step, self.delta)
+        history = np.concatenate([samples.from_pcm(x)[::-1], self._past], dtype=real)
+        errors = self.adapt(history, samples.from_pcm(y).astype(real), self.step, self.delta)
         self._past = history[: self.taps].copy()
         if not (np.isfinite(errors).all() and np.isfinite(self._weights).all()):
             self.reset()
             raise InputError(f"the filter diverged and was reset: step={self.step:g} is too large for these signals")
         if y.dtype == np.int16:
-            return np.rint(errors * INT16_FULL_SCALE).clip(-INT16_FULL_SCALE, INT16_FULL_SCALE - 1).astype(np.int16)
+            return samples.like(errors, y)
         return errors.astype(np.result_type(y, np.float32), copy=False)
 
     def adapt(self, history: np.ndarray, y: np.ndarray, step: float, delta: float, channels: int = 1) -> np.ndarray:
@@ -84,7 +85,7 @@ class AdaptiveFilter(ABC):
         if self._weights.dtype != y.dtype:
             self._weights, self._gains = _aligned(self._weights, y.dtype), _aligned(self._gains, y.dtype)
         errors = np.empty_like(y)
-        self._run(Block(history, channels, y, errors, step, delta, self.normalized))
+        self._run(Batch(history, channels, y, errors, step, delta, self.normalized))
         return errors
 
     def shift(self, taps: int) -> None:
@@ -93,18 +94,18 @@ class AdaptiveFilter(ABC):
         self._weights[:] = np.where((source >= 0) & (source < self.taps), self._weights[source % self.taps], 0)
 
     @abstractmethod
-    def _run(self, block: Block) -> None: ...
+    def _run(self, block: Batch) -> None: ...
 
 
 @inlined
-def input_vector(block: Block, n: int, taps: int) -> np.ndarray:
+def input_vector(block: Batch, n: int, taps: int) -> np.ndarray:
     """x(n)"""
     start = (len(block.y) - 1 - n) * block.channels
     return block.history[start : start + taps]
 
 
 @kernel
-def step_size(block: Block, energy: float, scale: float) -> float:
+def step_size(block: Batch, energy: float, scale: float) -> float:
     """µ, given xᵀG x, for gains that are `scale` times too large. Scaling them first would take a second division."""
     if not block.normalized:
         return block.step / scale
@@ -114,20 +115,15 @@ def step_size(block: Block, energy: float, scale: float) -> float:
 def require_positive(name: str, value: float, *, below: float = math.inf) -> None:
     if isinstance(value, bool) or not (isinstance(value, Real) and 0 < value < below):
         limit = f" and below {below}" if below < math.inf else ""
-        raise InputError(f"{name} must be a number above 0{limit}, not {value!r}")
+        raise InputError(Parameter(name), f" must be a number above 0{limit}, not {value!r}")
 
 
 def _finite_vector(name: str, values: ArrayLike) -> np.ndarray:
     array = np.asarray(values)
     if array.ndim != 1 or array.dtype.kind not in "fiu":
         raise InputError(f"{name} must be one-dimensional and real, not {array.dtype} of shape {array.shape}")
-    if not np.isfinite(array).all():
-        raise InputError(f"{name} holds NaN or infinity")
+    samples.require_valid(name, array, any_level=True)
     return array
-
-
-def _from_pcm(signal: np.ndarray) -> np.ndarray:
-    return signal / np.float32(INT16_FULL_SCALE) if signal.dtype == np.int16 else signal
 
 
 def _aligned(values: np.ndarray, dtype: DTypeLike) -> np.ndarray:

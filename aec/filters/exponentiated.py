@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from aec.filters import rules
-from aec.filters.base import DELTA, STEP, AdaptiveFilter, Block, input_vector, require_positive, step_size
+from aec.filters.base import DELTA, STEP, AdaptiveFilter, Batch, input_vector, require_positive, step_size
 from aec.kernels.jit import entry, inlined, kernel
 from aec.kernels.lanes import LANES, keep_rolled, lanes, largest, total, zero
 
@@ -44,7 +44,7 @@ class EG(AdaptiveFilter):
         super().reset()
         self._balance = (self._u or rules.EG_SLACK * rules.EG_LEAST_NORM) / self.taps
 
-    def _run(self, block: Block) -> None:
+    def _run(self, block: Batch) -> None:
         self._balance, self._scale = _adapt(block, self._u, self._balance, self._weights, self._gains)
 
 
@@ -63,7 +63,7 @@ class PositiveEG(EG):
 
 @entry
 def _adapt(
-    block: Block, given_u: float, balance: float, weights: np.ndarray, masses: np.ndarray
+    block: Batch, given_u: float, balance: float, weights: np.ndarray, masses: np.ndarray
 ) -> tuple[float, float]:
     """Run EG± over a block, and return the new balance and the factor that `weights` still lack to sum to u.
 

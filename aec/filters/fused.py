@@ -13,7 +13,7 @@ import numpy as np
 from numpy import uintp as index  # unsigned, or numba checks at each use whether it counts from the end
 
 from aec.filters import rules
-from aec.filters.base import Block, input_vector, step_size
+from aec.filters.base import Batch, input_vector, step_size
 from aec.kernels.jit import entry, inlined, kernel
 from aec.kernels.lanes import WIDE_LANES, aligned_zeros, keep_rolled, total, wide_lanes, zero
 
@@ -35,7 +35,7 @@ def count_runs(taps: int, channels: int) -> int:
     return next((runs for runs in counts if taps % (runs * channels) == 0), 0)
 
 
-def adapt(block: Block, kappa: float, weights: np.ndarray, runs: int) -> None:
+def adapt(block: Batch, kappa: float, weights: np.ndarray, runs: int) -> None:
     dealt = weights.reshape(runs, -1, block.channels).swapaxes(0, 1)
     length, inputs = len(dealt), min(CHUNK, len(block.y))
     room = aligned_zeros((3 * length + 2 * inputs, WIDE_LANES), np.float32)
@@ -48,7 +48,7 @@ def adapt(block: Block, kappa: float, weights: np.ndarray, runs: int) -> None:
 
 
 @entry
-def _adapt(block: Block, kappa: float, rows: Rows) -> None:
+def _adapt(block: Batch, kappa: float, rows: Rows) -> None:
     h, x, squares = wide_lanes(rows.h), wide_lanes(rows.x), wide_lanes(rows.squares)
     taps = len(h) * len(rows.first_taps)
     for first in range(0, len(block.y), CHUNK):

@@ -11,7 +11,7 @@ import numpy as np
 
 from aec.errors import InputError
 from aec.filters import fused, updates
-from aec.filters.base import DELTA, STEP, AdaptiveFilter, Block, require_positive
+from aec.filters.base import DELTA, STEP, AdaptiveFilter, Batch, require_positive
 from aec.filters.updates import Rule
 from aec.settings import require_between
 
@@ -59,7 +59,7 @@ class PNLMSPlusPlus(AdaptiveFilter):
         super().reset()
         self._turn = 0
 
-    def _run(self, block: Block) -> None:
+    def _run(self, block: Batch) -> None:
         runs = fused.count_runs(self.taps, block.channels)
         if self._fused_kappa is not None and block.y.dtype == np.float32 and runs:
             fused.adapt(block, self._fused_kappa, self._weights, runs)
@@ -83,7 +83,7 @@ class LMS(NLMS):
         if step is None:
             self.step /= self.taps
 
-    def _run(self, block: Block) -> None:
+    def _run(self, block: Batch) -> None:
         super()._run(block._replace(step=block.step * self.taps))  # undoes G = I/L
 
 

@@ -5,7 +5,7 @@ from enum import IntEnum
 import numpy as np
 
 from aec.filters import rules
-from aec.filters.base import Block, input_vector, step_size
+from aec.filters.base import Batch, input_vector, step_size
 from aec.kernels.jit import entry, kernel
 
 
@@ -22,7 +22,7 @@ TURN = np.dtype([("rule", np.int64), ("kappa", np.float64), ("rho", np.float64),
 
 
 @entry
-def adapt(block: Block, turns: np.ndarray, first_turn: int, weights: np.ndarray, gains: np.ndarray) -> None:
+def adapt(block: Batch, turns: np.ndarray, first_turn: int, weights: np.ndarray, gains: np.ndarray) -> None:
     """h += step · G x e / (xᵀG x + δ), with G from each rule of `turns` in turn."""
     for n in range(len(block.y)):
         x = input_vector(block, n, len(weights))

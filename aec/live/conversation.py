@@ -7,15 +7,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from aec.canceller import samples
-from aec.errors import InputError, RunError
+from aec import samples
+from aec.errors import InputError, Parameter, RunError
 from aec.live.devices.card import SoundCard
 from aec.live.devices.device import Device
 from aec.live.engine.engine import Engine
 from aec.live.engine.status import Status
 from aec.live.outlets.inbox import Inbox
 from aec.live.transport.playback import Playback
-from aec.settings import LARGEST_SAMPLE, MAX_RATE, MIN_RATE, Settings, require_between
+from aec.settings import MAX_RATE, MIN_RATE, Settings, require_between
 
 POLL_S = 0.02  # how often a waiting caller looks for a failure
 
@@ -47,7 +47,7 @@ class Conversation:
         settings = Settings(sample_rate=sample_rate, **options)
         require_between("block_ms", block_ms, 1, 1_000)
         if dtype not in ("float32", "int16"):
-            raise InputError(f"dtype must be 'float32' or 'int16', not {dtype!r}")
+            raise InputError(Parameter("dtype"), f" must be 'float32' or 'int16', not {dtype!r}")
         device = device or SoundCard.find()
         self.sample_rate = int(sample_rate)
         self._example = np.zeros(round(block_ms * sample_rate / 1000), dtype)
@@ -146,9 +146,7 @@ def _as_frames(audio: NDArray[Any] | bytes) -> NDArray[np.float32]:
         if len(audio) % 2:
             raise InputError(f"bytes to play must be whole 16-bit samples, but there are {len(audio)}")
         audio = np.frombuffer(audio, "<i2")
-    frames = samples.as_frames("audio", np.asarray(audio))
+    frames = samples.checked_frames("audio", audio)
     if frames.shape[1] > 2:
         raise InputError(f"audio must have one or two channels, not {frames.shape[1]}; frames come first")
-    if not (np.abs(frames) <= LARGEST_SAMPLE).all():
-        raise InputError("audio holds NaN, infinity or samples far outside [-1, 1]")
     return frames

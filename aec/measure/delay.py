@@ -11,7 +11,7 @@ import numpy as np
 
 from aec.measure.correlation import CERTAIN, SEARCH_RATE, deviation, match_scores, peak_position, whiten
 from aec.measure.delay_track import DelayTrack, fit_track, typical_slope
-from aec.measure.signals import History, checked, excerpt, mono, sine_window, spectra
+from aec.measure.signals import StreamWindow, checked, excerpt, mono, sine_window, spectra
 from aec.settings import MAX_DELAY_MS, MAX_RATE, MIN_RATE, require_between
 
 MAX_OFFSET_S = 10.0  # between the starts of two recorders; the echo's own delay comes on top
@@ -49,7 +49,7 @@ class DelayTracker:
         self._rate = int(sample_rate)
         self._reach = round((max_offset_s + MAX_DELAY_MS / 1000 + _FRAME_S) * sample_rate)
         self._window = sine_window(1 << int(_FRAME_S * sample_rate).bit_length()) ** 2
-        self._far, self._mic = History(), History()
+        self._far, self._mic = StreamWindow(), StreamWindow()
         self._now = 0  # the first mic sample of the next second to read
         self._paths: list[_Path] = []
         self._drift = 0.0

@@ -9,7 +9,7 @@ from aec.errors import InputError
 from aec.measure import talk
 from aec.measure.delay import measure_delay
 from aec.measure.erle_report import MIN_COUNTED_S, OCTAVES_HZ, STEP, Erle, summarise
-from aec.measure.signals import History, checked, excerpt, mono, power, sine_window, spectra
+from aec.measure.signals import StreamWindow, checked, excerpt, mono, power, sine_window, spectra
 from aec.measure.voice import VoiceMeter
 from aec.settings import MAX_RATE, MIN_RATE, require_between
 
@@ -37,9 +37,9 @@ class ErleMeter:
         frequencies = np.fft.rfftfreq(len(self._window), 1 / sample_rate)[:, None]
         self._octaves = (np.abs(np.log2(frequencies / OCTAVES_HZ + 1e-9)) < 0.5).astype(np.float32)
         self._resampler = soxr.ResampleStream(sample_rate, talk.RATE, _TRACKS, quality="LQ")
-        self._signals = {name: History() for name in ("mic", "out", "near")}
-        self._narrow = History()  # the talk detector's tracks, at its rate
-        self._energies = History()  # of mic and out by octave, a frame for each of the talk detector's hops
+        self._signals = {name: StreamWindow() for name in ("mic", "out", "near")}
+        self._narrow = StreamWindow()  # the talk detector's tracks, at its rate
+        self._energies = StreamWindow()  # of mic and out by octave, a frame for each of the talk detector's hops
         self._voice = VoiceMeter()
         self._sounds: dict[str, bool] = {}  # of each signal that is given
         self._echo_found = False

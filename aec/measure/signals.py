@@ -6,12 +6,12 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from aec.errors import InputError
-from aec.settings import INT16_FULL_SCALE
+from aec.samples import checked_frames
 
 TINY = 1e-20  # a power far below 24-bit audio's, which keeps silence out of divisions and logarithms
 
 
-class History:
+class StreamWindow:
     """The recent past of a stream, addressed by sample number. Whatever it does not hold reads as silence."""
 
     def __init__(self) -> None:
@@ -41,17 +41,7 @@ class History:
 
 def checked(**blocks: np.ndarray) -> dict[str, np.ndarray]:
     """Float32 copies shaped `(frames, channels)` of blocks that must be finite and equally long."""
-    copies = {}
-    for name, block in blocks.items():
-        block = np.asarray(block)
-        if block.ndim not in (1, 2) or 0 in block.shape[1:] or not (block.dtype.kind == "f" or block.dtype == np.int16):
-            raise InputError(
-                f"{name} must be float or int16 and (n,) or (n, channels), not {block.dtype} {block.shape}"
-            )
-        if not np.isfinite(block).all():
-            raise InputError(f"{name} holds NaN or infinity")
-        scale = np.float32(1 / INT16_FULL_SCALE if block.dtype == np.int16 else 1)
-        copies[name] = np.multiply(block if block.ndim == 2 else block[:, None], scale, dtype=np.float32)
+    copies = {name: checked_frames(name, block, any_level=True).copy() for name, block in blocks.items()}
     if len({len(copy) for copy in copies.values()}) > 1:
         lengths = ", ".join(f"{name} has {len(copy)}" for name, copy in copies.items())
         raise InputError(f"the blocks must be equally long, but {lengths} frames")

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
 from aec.measure import Erle
-from aec.measure.signals import History, decibels, power, sine_window, spectra
+from aec.measure.signals import StreamWindow, decibels, power, sine_window, spectra
 from aec.plots.delay import draw_response
 from aec.plots.erle import draw_erle
 from aec.plots.style import BLUE, GREEN, POINTS, VERMILION, label, new_figure, time_unit
@@ -30,7 +30,7 @@ class CancelSheet:
         self._rate = sample_rate
         self._edges = np.linspace(0, frames, min(POINTS, frames) + 1).astype(int)
         self._window = sine_window(1 << int(_FRAME_S * sample_rate).bit_length()) ** 2
-        self._signals = {name: History() for name in _SIGNALS}
+        self._signals = {name: StreamWindow() for name in _SIGNALS}
         self._extremes: dict[str, list[tuple[float, float]]] = {name: [] for name in _SIGNALS}
         self._spectra: dict[str, list[np.ndarray]] = {"mic": [], "out": []}
 

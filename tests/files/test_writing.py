@@ -128,7 +128,7 @@ def test_an_input_is_never_overwritten_under_another_name(tmp_path, link):
 
 def test_an_existing_output_needs_force(tmp_path):
     (tmp_path / "out.wav").touch()
-    with pytest.raises(InputError, match="--force"):
+    with pytest.raises(InputError, match="use force=True to replace"):
         check_destination(tmp_path / "out.wav")
     check_destination(tmp_path / "out.wav", force=True)
 

@@ -191,7 +191,7 @@ def test_trouble_is_named_in_plain_words(card, trouble):
 
 def test_a_setting_too_slow_for_real_time_is_refused_with_one_that_is_not(monkeypatch):
     monkeypatch.setattr(budget, "measure_load", lambda canceller: canceller.settings.tail_ms / 1000)
-    with pytest.raises(InputError, match=r"needs 150% of a core .* use --tail-ms 320$"):
+    with pytest.raises(InputError, match=r"needs 150% of a core .* use tail_ms=320$"):
         engine_playing(SteppedCard(), speech(1), tail_ms=1500)
     assert budget.real_time_canceller(replace(Settings(), tail_ms=320)).settings.tail_ms == 320
 

@@ -71,7 +71,7 @@ def test_the_app_is_told_the_cables_other_ends(windows):
 def test_cables_that_would_feed_themselves_are_refused(windows):
     with pytest.raises(InputError, match="two different cables"):
         named_cables("cable-a", "cable-a")
-    with pytest.raises(InputError, match="feed itself: name a real --input-device"):
+    with pytest.raises(InputError, match="feed itself: name a real input_device"):
         named_cables("cable-a", "cable-b", input_device="cable-b")
 
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from aec.errors import InputError
+from aec.errors import InputError, Parameter
 from aec.live.devices.card import SoundCard
 from aec.live.devices.names import Listing, choose
 from aec.live.devices.portaudio import list_devices
@@ -30,9 +30,10 @@ class NamedCables:
         self.advice = f"{_far_end(from_app)!r} as the speaker and {_far_end(to_app)!r} as the microphone"
         if _cable(from_app) == _cable(to_app):
             raise InputError(f"{from_app.name!r} cannot carry both directions: a call needs two different cables")
-        for option, side in zip(("--input-device", "--output-device"), self.card.sides, strict=True):
+        for option, side in zip(("input_device", "output_device"), self.card.sides, strict=True):
             if _cable(side) in (_cable(from_app), _cable(to_app)):
-                raise InputError(f"{side.name!r} is a cable, so the call would feed itself: name a real {option}")
+                problem = f"{side.name!r} is a cable, so the call would feed itself"
+                raise InputError(f"{problem}: name a real ", Parameter(option))
 
 
 # Windows names a cable's two ends "CABLE-A Input (…)" and "CABLE-A Output (…)", and MME cuts off what follows.

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aec.live.devices.device import BLOCK_S, Direction, Exchange, Samples
+from aec.measure.rooms import synthetic_room
 from aec.settings import MAX_RATE, MIN_RATE, require_between
 
 CARD_BLOCKS = 2  # the card's round trip
@@ -18,11 +19,8 @@ PATIENCE_S = 0.15  # how late a block may be before the card loses samples
 
 def small_room(rate: int) -> NDArray[np.float64]:
     """An echo path with a return loss of about 6 dB: the direct sound, then decaying reflections."""
-    seconds = np.arange(round(REVERBERATION_S * rate)) / rate
-    response = np.random.default_rng(0).standard_normal(len(seconds)) * 10 ** (-3 * seconds / REVERBERATION_S)
-    response *= 0.2 / np.linalg.norm(response)
-    response[0] = 0.45
-    return np.pad(response, (round(FLIGHT_S * rate), 0))
+    random = np.random.default_rng(0)
+    return synthetic_room(rate, random, delay_s=FLIGHT_S, reverberation_s=REVERBERATION_S, direct=0.45, diffuse=0.2)
 
 
 class Room:

@@ -3,11 +3,12 @@
 import time
 from collections.abc import Iterator
 from dataclasses import asdict, replace
+from typing import Any
 
 import numpy as np
 
 from aec.canceller import EchoCanceller
-from aec.errors import InputError
+from aec.errors import InputError, Parameter
 from aec.live.devices.device import BLOCK_S
 from aec.settings import MIN_TAIL_MS, Settings
 
@@ -22,17 +23,12 @@ def real_time_canceller(settings: Settings) -> EchoCanceller:
     load = measure_load(canceller)
     if load <= MAX_LOAD:
         return canceller
-    advice = next(
-        (
-            f"use {options}"
-            for options, lighter in _lighter_settings(settings, load)
-            if measure_load(EchoCanceller(**asdict(lighter))) <= ADVISED_LOAD
-        ),
-        "no lighter setting does either",
-    )
-    raise InputError(
-        f"this setting needs {load:.0%} of a core and cannot keep up in real time on this machine: {advice}"
-    )
+    problem = f"this setting needs {load:.0%} of a core and cannot keep up in real time on this machine"
+    for changes in _lighter_settings(settings, load):
+        if measure_load(EchoCanceller(**asdict(replace(settings, **changes)))) <= ADVISED_LOAD:
+            advice = (Parameter("rate" if name == "sample_rate" else name, value) for name, value in changes.items())
+            raise InputError(f"{problem}: use ", *advice)
+    raise InputError(f"{problem}: no lighter setting does either")
 
 
 def measure_load(canceller: EchoCanceller) -> float:
@@ -49,12 +45,11 @@ def measure_load(canceller: EchoCanceller) -> float:
     return load
 
 
-def _lighter_settings(settings: Settings, load: float) -> Iterator[tuple[str, Settings]]:
+def _lighter_settings(settings: Settings, load: float) -> Iterator[dict[str, Any]]:
     """The smallest changes first: the cost is roughly proportional to the tail."""
     tail_ms = int(0.8 * settings.tail_ms * ADVISED_LOAD / load)
     if tail_ms >= 4 * MIN_TAIL_MS:  # a shorter one misses too much of a room
-        yield f"--tail-ms {tail_ms}", replace(settings, tail_ms=tail_ms)
-    usual = replace(settings, domain=Settings.domain, algorithm=Settings.algorithm, tail_ms=Settings.tail_ms)
-    options = f"--domain {usual.domain} --algorithm {usual.algorithm} --tail-ms {usual.tail_ms}"
-    yield options, usual
-    yield f"{options} --rate {Settings.sample_rate}", replace(usual, sample_rate=Settings.sample_rate)
+        yield {"tail_ms": tail_ms}
+    usual: dict[str, Any] = {"domain": Settings.domain, "algorithm": Settings.algorithm, "tail_ms": Settings.tail_ms}
+    yield usual
+    yield usual | {"sample_rate": Settings.sample_rate}

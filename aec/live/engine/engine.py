@@ -7,10 +7,9 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, Protocol, Self
 
-import numpy as np
-
+from aec.canceller.in_step import InStep, Signals
 from aec.live.devices.device import Device, Samples
 from aec.live.devices.threads import hurry, spawn
 from aec.live.engine.budget import real_time_canceller
@@ -21,14 +20,6 @@ from aec.settings import Settings
 SWITCH_INTERVAL_S = 0.001  # how long a busy thread may keep the GIL from a callback; Python's 5 ms is too long
 DRAIN_LIMIT_S = 2.0
 STATS_S = 0.1  # reading the canceller's figures costs more than a block does
-
-
-class Signals(NamedTuple):
-    """Equally long stretches, aligned sample for sample."""
-
-    far: Samples
-    mic: Samples
-    out: Samples
 
 
 class Part(Protocol):
@@ -53,7 +44,7 @@ class Engine:
         self._meters = Meters(device.rate)
         self._last_frame = math.inf if duration_s is None else round(duration_s * device.rate)
         self._frames = 0
-        self._held = np.zeros((0, source.channels + 1), np.float32)  # far and mic whose output is yet to come
+        self._in_step = InStep(self.canceller, far_channels=source.channels, mic_channels=1)
         self._stats = self.canceller.stats
         self._stats_frame = 0
         self._final_status: Status | None = None
@@ -122,23 +113,16 @@ class Engine:
                 self._cancel(mic[:count], far[:count])
             for part in self._parts:
                 part.check()
-        silence = np.zeros((self.canceller.latency, self._held.shape[1]), np.float32)
-        self._deliver(self.canceller.process(mic=silence[:, :1], far=silence[:, 1:]), still_held=0)
+        self._deliver(self._in_step.finish())
 
     def _cancel(self, mic: Samples, far: Samples) -> None:
-        out = self.canceller.process(mic=mic, far=far)
-        self._held = np.concatenate([self._held, np.hstack([far, mic])])
-        self._deliver(out, still_held=self.canceller.latency)
+        self._deliver(self._in_step.process(mic=mic, far=far))
         self._frames += len(mic)
-        self._meters.update(far, mic, out)
         if self._frames - self._stats_frame >= STATS_S * self.settings.sample_rate:
             self._stats, self._stats_frame = self.canceller.stats, self._frames
 
-    def _deliver(self, out: Samples, *, still_held: int) -> None:
-        """Pair the output with the input that it came from, which leaves out the canceller's leading silence."""
-        count = len(self._held) - still_held
-        if count > 0:
-            inputs, self._held = self._held[:count], self._held[count:]
-            block = Signals(far=inputs[:, :-1], mic=inputs[:, -1:], out=out[-count:])
+    def _deliver(self, block: Signals) -> None:
+        if len(block.out):
+            self._meters.update(*block)
             for outlet in self.outlets:
                 outlet(block)
