@@ -42,13 +42,14 @@ def live(
     from aec.live.monitor.monitor import find_monitor, monitoring_engine
     from aec.live.outlets.recording import plan_recording
     from aec.live.transport.file_player import FilePlayer
+    from aec.live.transport.stream import DeviceStream
 
     settings = take_settings(choices)
     file = open_audio(far, channel=far_channel)
     device = choose_device(**choices)
     player = FilePlayer(file, device)
     if monitor is None:
-        engine = Engine(device, player.playback, settings, duration_s=duration)
+        engine = Engine(DeviceStream(device, source=player.playback), settings, duration_s=duration)
     else:
         engine = monitoring_engine(
             device, find_monitor(monitor, device), player.playback, settings, duration_s=duration

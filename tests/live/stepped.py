@@ -7,6 +7,7 @@ import numpy as np
 from aec.live.devices.simulated import Room, small_room
 from aec.live.engine.engine import Engine, Signals
 from aec.live.transport.playback import Playback
+from aec.live.transport.stream import DeviceStream
 from aec.settings import Settings
 
 RATE, BLOCK = 16_000, 160
@@ -54,7 +55,7 @@ class SteppedCard:
             self.settle(engine)
 
     def settle(self, engine):
-        while round(engine.status.seconds * RATE) + engine.stream.dropped < self._frames and not engine.wait(0):
+        while round(engine.status.seconds * RATE) + engine.feed.dropped < self._frames and not engine.wait(0):
             time.sleep(1e-4)
 
 
@@ -89,6 +90,6 @@ def keep_blocks(engine):
 
 def engine_playing(card, sound, **options):
     playback = playing(sound)
-    engine = Engine(card, playback, Settings(**options))
+    engine = Engine(DeviceStream(card, source=playback), Settings(**options))
     engine.outlets.append(lambda _: playback.refill())
     return engine

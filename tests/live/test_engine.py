@@ -64,7 +64,7 @@ def test_a_stalled_worker_drops_far_and_mic_together_and_is_back_within_two_seco
     far, mic, out = signals()
     lost_s = 8 + stall_s - len(far) / RATE
     assert stall_s - 2 * stream.CAPTURE_S - 1e-6 <= lost_s <= max(0, stall_s - stream.CAPTURE_S) + 1e-6
-    assert engine.stream.dropped == round(lost_s * RATE)
+    assert engine.feed.dropped == round(lost_s * RATE)
     assert (engine.status.xruns > 0) == (stall_s > stream.CAPTURE_S)
     expected = echo(far, np.pad(small_room(RATE), (320, 0)))
     assert ratio_db(mic[-RATE:], (mic - expected)[-RATE:]) > 40
@@ -85,7 +85,7 @@ def test_a_stalled_disk_never_holds_up_the_stream_and_loses_only_what_passes_the
         disk.set()
     (length,) = {soundfile.info(tmp_path / f"{name}.wav").duration for name in ("far", "mic", "out")}
     assert length == pytest.approx(min(stall_s, background.BACKLOG_S), abs=0.05)
-    assert engine.stream.dropped == 0
+    assert engine.feed.dropped == 0
     assert engine.status.xruns == int(stall_s > background.BACKLOG_S)
 
 

@@ -1,24 +1,25 @@
-"""The core of every live use: one duplex stream, and a worker thread that runs the canceller on it."""
+"""The core of every live use: a feed of sound, and a worker thread that runs the canceller on it."""
 
 import contextlib
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any, Protocol, Self
 
+from aec.canceller import EchoCanceller
 from aec.canceller.in_step import InStep, Signals
-from aec.live.devices.device import Device, Samples
+from aec.live.devices.device import Samples
 from aec.live.devices.threads import hurry, spawn
 from aec.live.engine.budget import real_time_canceller
 from aec.live.engine.status import Meters, Status
-from aec.live.transport.stream import DeviceStream, Source
 from aec.settings import Settings
 
 SWITCH_INTERVAL_S = 0.001  # how long a busy thread may keep the GIL from a callback; Python's 5 ms is too long
 DRAIN_LIMIT_S = 2.0
+KNOWN_PATHS = 8  # the most cancellers that are kept
 STATS_S = 0.1  # reading the canceller's figures costs more than a block does
 
 
@@ -31,20 +32,49 @@ class Part(Protocol):
     def check(self) -> None: ...
 
 
-class Engine:
-    """Plays `source`, cancels its echo, and hands each block to the outlets, which must not wait for anything."""
+class Feed(Part, AbstractContextManager[Any], Protocol):
+    """A microphone, and what the loudspeaker played meanwhile."""
 
-    def __init__(self, device: Device, source: Source, settings: Settings, *, duration_s: float | None = None) -> None:
-        self.settings = replace(settings, sample_rate=device.rate, far_channels=source.channels)
+    @property
+    def rate(self) -> int: ...
+
+    @property
+    def far_channels(self) -> int: ...
+
+    @property
+    def echo_path(self) -> Hashable:
+        """Names the loudspeaker and the microphone that were last taken from. None while it listens to none."""
+
+    @property
+    def dropped(self) -> int:
+        """Frames that came and could not be kept."""
+
+    @property
+    def lost_s(self) -> float: ...
+
+    def take(self) -> tuple[Samples, Samples]:
+        """What was heard and played since the last call, after a short wait for it."""
+
+
+class Engine:
+    """Cancels a feed's echo, and hands each block to the outlets, which must not wait for anything.
+
+    Each echo path has a canceller of its own, so one that comes back need not be learned again.
+    """
+
+    def __init__(self, feed: Feed, settings: Settings, *, duration_s: float | None = None) -> None:
+        self.settings = replace(settings, sample_rate=feed.rate, far_channels=feed.far_channels)
         self.canceller = real_time_canceller(self.settings)
-        self.stream = DeviceStream(device, inputs=1, source=source)
+        self.feed = feed
+        self._echo_path = feed.echo_path
+        self._cancellers = {self._echo_path: self.canceller}  # the latest last
         self.outlets: list[Callable[[Signals], None]] = []
-        self._parts: list[Part] = [self.stream]
+        self._parts: list[Part] = [self.feed]
         self._contexts: list[AbstractContextManager[Any]] = []
-        self._meters = Meters(device.rate)
-        self._last_frame = math.inf if duration_s is None else round(duration_s * device.rate)
+        self._meters = Meters(feed.rate)
+        self._last_frame = math.inf if duration_s is None else round(duration_s * feed.rate)
         self._frames = 0
-        self._in_step = InStep(self.canceller, far_channels=source.channels, mic_channels=1)
+        self._in_step = InStep(self.canceller, far_channels=feed.far_channels, mic_channels=1)
         self._stats = self.canceller.stats
         self._stats_frame = 0
         self._final_status: Status | None = None
@@ -61,7 +91,7 @@ class Engine:
         with contextlib.ExitStack() as stack:
             stack.callback(sys.setswitchinterval, sys.getswitchinterval())
             sys.setswitchinterval(SWITCH_INTERVAL_S)
-            for context in (*self._contexts, self.stream):
+            for context in (*self._contexts, self.feed):
                 stack.enter_context(context)
             self._worker = spawn(self._work)
             self._exit = stack.pop_all()
@@ -90,6 +120,7 @@ class Engine:
         far_db, mic_db, out_db = self._meters.levels_db
         return Status(
             seconds=self._frames / rate,
+            listening=self._echo_path is not None,
             far_db=far_db,
             mic_db=mic_db,
             out_db=out_db,
@@ -100,20 +131,38 @@ class Engine:
             near_talking=stats.near_talking,
             cpu_load=self._meters.cpu_load,
             xruns=sum(part.xruns for part in self._parts),
-            lost_s=self.stream.lost_s,
+            lost_s=self.feed.lost_s,
             trouble=self._meters.trouble(echo_found=stats.delay_ms is not None),
         )
 
     def _work(self) -> None:
         hurry(real_time=True)
-        while not self._stopping and self._frames + self.stream.dropped < self._last_frame:
-            mic, far = self.stream.take()
+        while not self._stopping and self._frames + self.feed.dropped < self._last_frame:
+            mic, far = self.feed.take()
+            if self.feed.echo_path != self._echo_path:
+                self._change_path(self.feed.echo_path)
             count = int(min(len(mic), self._last_frame - self._frames))
             if count:
                 self._cancel(mic[:count], far[:count])
             for part in self._parts:
                 part.check()
-        self._deliver(self._in_step.finish())
+        self._drain()
+
+    def _change_path(self, path: Hashable) -> None:
+        self._drain()
+        self._echo_path, self._meters = path, Meters(self.feed.rate)
+        if path is None:
+            return
+        known = self._cancellers.pop(path, None) or self._cancellers.pop(None, None)
+        self.canceller = self._cancellers[path] = known or EchoCanceller(**asdict(self.settings))
+        self._in_step = InStep(self.canceller, far_channels=self.feed.far_channels, mic_channels=1)
+        self._stats = self.canceller.stats
+        if len(self._cancellers) > KNOWN_PATHS:
+            del self._cancellers[next(iter(self._cancellers))]
+
+    def _drain(self) -> None:
+        if self._echo_path is not None:
+            self._deliver(self._in_step.finish())
 
     def _cancel(self, mic: Samples, far: Samples) -> None:
         self._deliver(self._in_step.process(mic=mic, far=far))

@@ -38,6 +38,7 @@ class Status:
     xruns: int  # gaps in the sound, wherever in the path they arose
     lost_s: float  # microphone sound that was dropped, or never delivered by the device
     trouble: str | None
+    listening: bool = True  # false while `aec call` has no microphone open
 
 
 class Meters:

@@ -37,10 +37,10 @@ def monitoring_engine(
     """On the stream's own loudspeaker the monitor is mixed into the far end, and so cancelled with it."""
     bridge = Bridge(device.rate, 1)
     if monitor is device:
-        engine = Engine(device, _Mix(far, bridge, device.rate), settings, duration_s=duration_s)
+        engine = Engine(DeviceStream(device, source=_Mix(far, bridge, device.rate)), settings, duration_s=duration_s)
         make_safe = HowlGuard(engine.canceller).process
     else:
-        engine = Engine(device, far, settings, duration_s=duration_s)
+        engine = Engine(DeviceStream(device, source=far), settings, duration_s=duration_s)
         loop = _Loop(bridge, device.rate)
         make_safe = loop.process
         engine.attach(DeviceStream(monitor, inputs=0, source=loop))

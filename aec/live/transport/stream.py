@@ -41,8 +41,11 @@ class DeviceStream:
     Each frame of `captured` holds what was heard and then what was played, so an overrun drops both together.
     """
 
-    def __init__(self, device: Device, *, inputs: int, source: Source | None = None) -> None:
+    def __init__(self, device: Device, *, inputs: int = 1, source: Source | None = None) -> None:
         self._slack = Slack(device)
+        self.rate = device.rate
+        self.far_channels = source.channels if source else 0
+        self.echo_path = device.name
         self.xruns = 0
         self.dropped = 0  # frames
         self._stalled_s = 0.0
@@ -50,9 +53,8 @@ class DeviceStream:
         self._last_sound = math.inf
         self._glitched = self._stalled = False
         self._inputs = inputs
-        self._outputs = source.channels if source else 0
         self._source = source
-        self._captured = Ring(round(CAPTURE_S * device.rate), inputs + self._outputs)
+        self._captured = Ring(round(CAPTURE_S * device.rate), inputs + self.far_channels)
         self._overrunning = False
         self._arrived = threading.Event()
         self._closing = threading.Event()
@@ -81,7 +83,7 @@ class DeviceStream:
 
     @property
     def lost_s(self) -> float:
-        return self._stalled_s + self.dropped / self.device.rate
+        return self._stalled_s + self.dropped / self.rate
 
     def take(self) -> tuple[Samples, Samples]:
         """What was heard and played since the last call, after a short wait for it. Raises the stream's failure."""
@@ -107,7 +109,7 @@ class DeviceStream:
                 self._source.read_into(to_play)
                 to_play.clip(-1, 1, out=to_play)  # as the card would, so that the reference is what it plays
             previous, self._heartbeat = self._heartbeat, time.monotonic()
-            late_s = self._heartbeat - (previous or self._heartbeat) - len(heard) / self.device.rate
+            late_s = self._heartbeat - (previous or self._heartbeat) - len(heard) / self.rate
             stalled = late_s > STALL_S
             settled = self._heartbeat > self._settled
             glitch &= settled
@@ -183,5 +185,5 @@ class DeviceStream:
 
     def _connect(self) -> None:
         self._settled, self._stalled = math.inf, False
-        self._connection = self.device.connect(self._exchange, inputs=self._inputs, outputs=self._outputs)
+        self._connection = self.device.connect(self._exchange, inputs=self._inputs, outputs=self.far_channels)
         self._settled = time.monotonic() + SETTLING_S
