@@ -38,7 +38,7 @@ def call_engine(route: Route, settings: Settings, *, duration_s: float | None = 
     """speaker cable → bridge → card → canceller → bridge → microphone cable"""
     from_app = Bridge(route.card.rate, min(2, route.card.max_outputs, route.speaker_cable.max_inputs))
     to_app = Bridge(route.card.rate, min(2, route.microphone_cable.max_outputs))  # an app may take either channel
-    engine = Engine(route.card, from_app, settings, duration_s=duration_s)
+    engine = Engine(DeviceStream(route.card, source=from_app), settings, duration_s=duration_s)
     engine.outlets.append(lambda block: to_app.push(np.repeat(block.out, to_app.channels, axis=1)))
     cables = DeviceStream(route.microphone_cable, inputs=0, source=to_app), _Intake(route.speaker_cable, from_app)
     for part in filter(None, (route.keeper, from_app, to_app, *cables)):
