@@ -33,7 +33,7 @@ def require_valid(name: str, signal: ArrayLike, *, any_level: bool = False) -> N
     """Refuse NaN and infinity and, unless `any_level`, samples that would overflow the canceller."""
     if not np.isfinite(signal).all():
         raise InputError(f"{name} holds NaN or infinity")
-    if not any_level and (np.abs(signal) > LARGEST_SAMPLE).any():
+    if not any_level and (np.abs(signal) > np.float32(LARGEST_SAMPLE)).any():
         raise InputError(f"{name} holds samples far outside [-1, 1]")
 
 

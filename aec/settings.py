@@ -3,12 +3,9 @@
 from dataclasses import dataclass
 from numbers import Integral, Real
 
+from aec.algorithms import ALGORITHMS, KNOBS, knobs_of, owners_of
 from aec.errors import InputError, Parameter
 
-ALGORITHMS = {
-    "frequency": ("ipnlms", "pnlms", "eg", "nlms"),
-    "time": ("ipnlms", "pnlms", "eg", "nlms", "nng-pnlms", "nng-pnlms2", "inlms", "pnlms++"),
-}
 MIN_RATE, MAX_RATE = 8_000, 192_000
 MIN_TAIL_MS, MAX_TAIL_MS = 16, 2_000
 MAX_FAR_CHANNELS = 8
@@ -30,6 +27,10 @@ class Settings:
     tail_ms: float = 256
     suppress: bool = True
     far_channels: int = 1
+    step: float | None = None  # this and the next three: None is the algorithm's own default
+    kappa: float | None = None
+    rho: float | None = None
+    u: float | None = None
 
     def __post_init__(self) -> None:
         require_between("sample_rate", self.sample_rate, MIN_RATE, MAX_RATE, whole=True)
@@ -40,10 +41,26 @@ class Settings:
         if not any(self.domain == domain and self.algorithm in names for domain, names in ALGORITHMS.items()):
             choices = "; ".join(f"domain {domain!r} has {', '.join(names)}" for domain, names in ALGORITHMS.items())
             raise InputError(f"there is no algorithm {self.algorithm!r} in domain {self.domain!r}: {choices}")
+        for name, value in self.tuning.items():
+            if name not in knobs_of(self.algorithm, self.domain):
+                raise _foreign_knob(name, self.algorithm, self.domain)
+            require_between(name, value, KNOBS[name].low, KNOBS[name].high)
+
+    @property
+    def tuning(self) -> dict[str, float]:
+        """The filter's parameters that are set."""
+        return {name: value for name in KNOBS if (value := getattr(self, name)) is not None}
+
+
+def _foreign_knob(name: str, algorithm: str, domain: str) -> InputError:
+    own = [part for knob in knobs_of(algorithm, domain) for part in (" and ", Parameter(knob))][1:]
+    owners = "; ".join(f"{', '.join(names)} in the {where} domain" for where, names in owners_of(name).items())
+    problem = f" does not apply to {algorithm} in the {domain} domain, which takes "
+    return InputError(Parameter(name), problem, *own, f"; it is for {owners}")
 
 
 def require_between(name: str, value: float, low: float, high: float, *, whole: bool = False) -> None:
     is_number = isinstance(value, Real | Integral) and not isinstance(value, bool)
     if not (is_number and low <= value <= high and (not whole or value == int(value))):
         kind = "whole number" if whole else "number"
-        raise InputError(Parameter(name), f" must be a {kind} from {low} to {high}, not {value!r}")
+        raise InputError(Parameter(name), f" must be a {kind} from {low:.10g} to {high:.10g}, not {value!r}")

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from aec.canceller import samples
+from aec import samples
 from aec.canceller.channel import Channel
 from aec.canceller.front.dsp import Reals, reals
 from aec.canceller.front.framing import choose_framing
+from aec.canceller.front.range_check import both_in_range
 from aec.errors import InputError
 from aec.kernels.jit import specialise
 from aec.settings import MAX_MIC_CHANNELS, Settings
@@ -44,6 +45,10 @@ class EchoCanceller:
         tail_ms: float = 256,
         suppress: bool = True,
         far_channels: int = 1,
+        step: float | None = None,
+        kappa: float | None = None,
+        rho: float | None = None,
+        u: float | None = None,
     ) -> None:
         self.settings = Settings(
             sample_rate=sample_rate,
@@ -52,10 +57,14 @@ class EchoCanceller:
             tail_ms=tail_ms,
             suppress=suppress,
             far_channels=far_channels,
+            step=step,
+            kappa=kappa,
+            rho=rho,
+            u=u,
         )
         self._framing = choose_framing(self.settings)
         self.reset()
-        self._first_out_of_range = specialise(samples.first_out_of_range, reals(1, 1), reals(1, 1))
+        self._in_range = specialise(both_in_range, reals(1, 1), reals(1, 1))
 
     @property
     def latency(self) -> int:
@@ -75,8 +84,9 @@ class EchoCanceller:
         """Return `mic` without the echo of `far`, `latency` samples late, in the mic's shape and type."""
         original = np.asarray(mic)
         mic_frames, far_frames = samples.as_frames("mic", original), samples.as_frames("far", np.asarray(far))
-        if culprit := self._first_out_of_range(mic_frames, far_frames):
-            raise samples.range_error(*(("mic", mic), ("far", far))[culprit - 1])
+        if not self._in_range(mic_frames, far_frames):
+            samples.require_valid("mic", mic)
+            samples.require_valid("far", far)
         if (shapes := (mic_frames.shape, far_frames.shape)) != self._last_shapes:
             self._match_shapes(mic_frames, far_frames)
             self._last_shapes = shapes

@@ -16,7 +16,7 @@ class Channel:
         if settings.domain == "time":
             from aec.canceller.time_domain import TimeDomainStage
 
-            self._time_stage = TimeDomainStage(settings.algorithm, framing)
+            self._time_stage = TimeDomainStage(settings, framing)
 
     def process(self, mic: Reals, far: Reals, out: Reals) -> None:
         """All three are contiguous float32 of shape (frames, channels). Only this channel's column is filled."""

@@ -13,7 +13,7 @@ from aec.canceller.front.history import History, append, new_history, recent
 from aec.canceller.front.inputs import Inputs, new_inputs, transform
 from aec.canceller.linear.model import Model, estimate, new_model
 from aec.canceller.linear.output import centre, new_output, subtract
-from aec.canceller.linear.shares import RULES
+from aec.canceller.linear.shares import choose_tuning
 from aec.canceller.meter import measure, new_meter
 from aec.canceller.supervisor import Supervisor, new_supervisor, supervise, testify
 from aec.canceller.suppress.suppressor import Suppressor, new_suppressor, suppress
@@ -54,7 +54,7 @@ def new_pipeline(settings: Settings, framing: Framing, column: int) -> Pipeline:
         mic=new_history(framing.rate, 1, block, jumps.WINDOW),
         inputs=new_inputs(framing),
         line=new_delay_line(framing),
-        model=new_model(framing, 0 if in_time else RULES.index(settings.algorithm)),
+        model=new_model(framing, choose_tuning(settings)),
         supervisor=new_supervisor(framing),
         evidence=new_evidence(framing, far),
         suppressor=new_suppressor(framing),

@@ -12,14 +12,15 @@ from typing import Any, cast
 
 import numpy as np
 
-from aec import filters
 from aec.canceller.front.delay_line import DelayLine
 from aec.canceller.front.dsp import TINY, Reals, f32, reals
 from aec.canceller.front.framing import Framing
 from aec.canceller.front.history import recent
 from aec.canceller.front.units import fading, smoothing
 from aec.canceller.pipeline import Pipeline
-from aec.kernels.jit import announcing_compilation, entry
+from aec.filters.choosing import named_filter
+from aec.kernels.jit import entry
+from aec.settings import Settings
 
 SMOOTHING = smoothing(0.0225)  # shorter than a syllable
 PEAK_DECAY = fading(4.0)  # 1 dB a second
@@ -33,18 +34,17 @@ _recent = cast(Any, recent).py_func  # a compiled view cannot be returned to Pyt
 class TimeDomainStage:
     """Serves one mic channel. Several far channels share one filter, their samples interleaved."""
 
-    def __init__(self, algorithm: str, framing: Framing) -> None:
+    def __init__(self, settings: Settings, framing: Framing) -> None:
         block, channels = framing.block, framing.channels
-        self._filter = _new_filter(algorithm, taps=channels * framing.partitions * block)
+        self._filter = named_filter(settings.algorithm, channels * framing.partitions * block, **settings.tuning)
         self._far = reals((framing.partitions + 1) * block, channels)  # newest first
         # These three have the last sample of the block before in front, which the emphasis needs.
         self._mic, self._scout_error, self._error = reals(3, 1 + block)
         self._last_echo = f32(0)
         self._moves = self._taps_moved = 0
         self._far_peak = self._missed_echo = self._not_echo = 0.0
-        with announcing_compilation():
-            _continue_plain(self._error, reals(block), f32(0))
-            self._filter.adapt(self._far.ravel(), reals(0), 0.0, 1.0, channels)
+        _continue_plain(self._error, reals(block), f32(0))  # compiles now, and not in the stream
+        self._filter.adapt(self._far.ravel(), reals(0), 0.0, 1.0, channels)
 
     def replace_estimate(self, pipeline: Pipeline) -> None:
         """Put this filter's estimate of the waiting block's echo in the place of the scout's."""
@@ -96,14 +96,6 @@ class TimeDomainStage:
             return 1.0
         echo = self._mic - self._error
         return max(0.0, float(self._mic @ echo) / _energy(echo))
-
-
-def _new_filter(algorithm: str, taps: int) -> filters.AdaptiveFilter:
-    if algorithm == "eg":
-        return filters.EG(taps)
-    if algorithm == "pnlms++":
-        return filters.PNLMSPlusPlus(taps)
-    return filters.PNLMSPlusPlus(taps, rules=[algorithm])
 
 
 def _delayed_past(line: DelayLine) -> np.ndarray:

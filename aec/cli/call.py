@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from aec.cli.streaming import run_stream, stream_options, take_settings
+from aec.cli.options import take_settings
+from aec.cli.streaming import run_stream, stream_options
 from aec.errors import InputError
 
 

@@ -19,7 +19,6 @@ from aec.cli.printing import (
     progress_bar,
 )
 from aec.errors import InputError, RunError
-from aec.settings import Settings
 
 if TYPE_CHECKING:
     from aec.files import CancelResult, PairOutcome
@@ -52,7 +51,7 @@ def cancel(
     A FOLDER holds pairs named NAME_mic with NAME_far or NAME_lpb, and each becomes NAME_out.
     The two files of a pair may differ in format, rate and length, and start up to 10 s apart.
     """
-    Settings(algorithm=job["algorithm"], domain=job["domain"], tail_ms=job["tail_ms"])  # refuse before any work
+    options.take_settings(dict(job))  # refuse before any work
     if not paths and far and mic:
         _cancel_pair(far=far, mic=mic, plot=plot, **job)
     elif len(paths) != 1 or far or mic or paths[0].is_file():

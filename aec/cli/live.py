@@ -7,7 +7,8 @@ import click
 
 from aec.cli import options
 from aec.cli.device_options import choose_device, simulate_option
-from aec.cli.streaming import run_stream, stream_options, take_settings
+from aec.cli.options import take_settings
+from aec.cli.streaming import run_stream, stream_options
 
 
 @click.command(short_help="Play a file and cancel its echo from the microphone.")

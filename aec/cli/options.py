@@ -1,12 +1,14 @@
 """Options that keep one name and one meaning across the commands."""
 
+import dataclasses
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
-from aec.settings import ALGORITHMS, MAX_TAIL_MS, MIN_TAIL_MS, Settings
+from aec.algorithms import ALGORITHMS, KNOBS, PerTap, defaults, owners_of
+from aec.settings import MAX_TAIL_MS, MIN_TAIL_MS, Settings
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -52,8 +54,33 @@ force_option = click.option("--force", is_flag=True, help="Replace output files 
 
 
 def canceller_options(command: Command) -> Command:
-    """Add `algorithm`, `domain`, `tail_ms` and `suppress`, named as `EchoCanceller` takes them."""
+    """Add the fields of `Settings` that do not follow from the sound, named as `EchoCanceller` takes them."""
+    for name in reversed(KNOBS):
+        command = click.option(f"--{name}", type=float, metavar="X", help=knob_help(name))(command)
     return algorithm_option(domain_option(tail_option(suppress_option(command))))
+
+
+def knob_help(name: str) -> str:
+    """A parameter's meaning and range, and its default in each algorithm that has it."""
+    users: dict[tuple[str, str], list[str]] = {}
+    for domain, algorithms in owners_of(name).items():
+        for algorithm in algorithms:
+            value = defaults(algorithm, domain)[name]
+            text = "automatic" if value is None else f"{value:g}{'/taps' if isinstance(value, PerTap) else ''}"
+            users.setdefault((text, domain), []).append(algorithm)
+    usual = "; ".join(
+        f"{text} for {'all' if tuple(names) == ALGORITHMS[domain] else ', '.join(names)} in {domain}"
+        for (text, domain), names in users.items()
+    )
+    knob = KNOBS[name]
+    return f"{knob.meaning}, {knob.low:g} to {knob.high:g}.  [default: {usual}]"
+
+
+def take_settings(choices: dict[str, Any]) -> Settings:
+    """Remove the canceller's options from `choices`, and check them."""
+    return Settings(
+        **{field.name: choices.pop(field.name) for field in dataclasses.fields(Settings) if field.name in choices}
+    )
 
 
 def channel_option(signal: str) -> Callable[[Command], Command]:

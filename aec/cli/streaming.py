@@ -8,14 +8,14 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from aec.cli import options
 from aec.cli.device_options import device_options
 from aec.cli.printing import erle_line, figure, print_json, print_summary
-from aec.settings import BUFFER_MS, MAX_BUFFER_MS, MIN_BUFFER_MS, Settings
+from aec.settings import BUFFER_MS, MAX_BUFFER_MS, MIN_BUFFER_MS
 
 if TYPE_CHECKING:
     from aec.live.engine.engine import Engine
@@ -39,11 +39,6 @@ def stream_options(command: options.Command) -> options.Command:
     duration = click.option("--duration", type=float, callback=_positive, metavar="S", help="Stop after S seconds.")
     outputs = record(duration(options.json_option(options.force_option(command))))
     return device_options(buffer(options.canceller_options(outputs)))
-
-
-def take_settings(choices: dict[str, Any]) -> Settings:
-    """Remove the canceller's options from `choices`, which leaves the devices'."""
-    return Settings(**{name: choices.pop(name) for name in ("algorithm", "domain", "tail_ms", "suppress")})
 
 
 def run_stream(

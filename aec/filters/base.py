@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from aec import samples
+from aec.algorithms import STEPS
 from aec.errors import InputError, Parameter
 from aec.kernels.jit import inlined, kernel
 from aec.kernels.lanes import aligned_zeros
 from aec.settings import require_between
 
-STEP = 0.5
+STEP = STEPS["time"]
 DELTA = 1e-6  # the power of a signal at -60 dBFS
 MAX_TAPS = 2**22  # over 20 s at 192 kHz
 

@@ -5,31 +5,29 @@ gives the plain natural gradient. G sums to 1, so `delta` is on the scale of the
 """
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
+from aec.algorithms import KNOBS, RULES
 from aec.errors import InputError
 from aec.filters import fused, updates
 from aec.filters.base import DELTA, STEP, AdaptiveFilter, Batch, require_positive
-from aec.filters.updates import Rule
+from aec.filters.tuning import TUNING, new_tuning
 from aec.settings import require_between
 
-RULES = {rule.name.lower().replace("_", "-"): rule for rule in Rule}
 
+class GainFilter(AdaptiveFilter):
+    """The family's update, with G from each of `rules` in turn, sample by sample.
 
-class PNLMSPlusPlus(AdaptiveFilter):
-    """PNLMS++: `rules` take turns, sample by sample. The other members of the family are its one-rule cases.
-
-    The rules are "nlms", "ipnlms", "pnlms", "nng-pnlms", "nng-pnlms2" and "inlms". `kappa`, `rho` and `delta_p` go to
-    each rule that has them; left out, each rule has its own paper's value.
+    `kappa`, `rho` and `delta_p` go to each rule that has them; left out, each rule has its own paper's value.
     """
 
     def __init__(
         self,
         taps: int,
         step: float = STEP,
-        rules: Sequence[str] = ("pnlms", "nlms"),
+        rules: Sequence[str] = (),
         delta: float = DELTA,
         *,
         kappa: float = 0.0,
@@ -38,22 +36,16 @@ class PNLMSPlusPlus(AdaptiveFilter):
         normalized: bool = True,
     ) -> None:
         super().__init__(taps, step, delta, normalized=normalized)
-        if not (isinstance(rules, Sequence) and rules and all(name in tuple(RULES) for name in rules)):
-            raise InputError(f"rules must be a list of names out of {', '.join(RULES)}, not {rules!r}")
-        require_between("kappa", kappa, -1, 1)
-        self._turns = np.array(
-            [(RULES[name], kappa, *self._floor(RULES[name], rho, delta_p)) for name in rules], updates.TURN
-        )
+        if not (isinstance(rules, Sequence) and rules and all(name in updates.FAMILY for name in rules)):
+            raise InputError(f"rules must be a list of names out of {', '.join(updates.FAMILY)}, not {rules!r}")
+        require_between("kappa", kappa, KNOBS["kappa"].low, KNOBS["kappa"].high)
+        for name, value in ("rho", rho), ("delta_p", delta_p):
+            if value is not None:
+                require_positive(name, value)
+        turns = [new_tuning(name, "time", self.taps, kappa=kappa, rho=rho, delta_p=delta_p) for name in rules]
+        self._turns = np.array(turns, TUNING)
         # NLMS is IPNLMS with κ = -1, so it can take the fused path too.
         self._fused_kappa = {"ipnlms": float(kappa), "nlms": -1.0}.get(rules[0]) if len(rules) == 1 else None
-
-    def _floor(self, rule: Rule, rho: float | None, delta_p: float | None) -> tuple[float, float]:
-        """ρ and δp. Gay and Douglas use Duttweiler's two constants the other way round."""
-        usual_rho, usual_delta_p = (5 / self.taps, 0.01) if rule is Rule.PNLMS else (0.01, 5 / self.taps)
-        rho, delta_p = usual_rho if rho is None else rho, usual_delta_p if delta_p is None else delta_p
-        require_positive("rho", rho)
-        require_positive("delta_p", delta_p)
-        return rho, delta_p
 
     def reset(self) -> None:
         super().reset()
@@ -68,7 +60,7 @@ class PNLMSPlusPlus(AdaptiveFilter):
             self._turn = (self._turn + len(block.y)) % len(self._turns)
 
 
-class NLMS(PNLMSPlusPlus):
+class NLMS(GainFilter):
     """Normalised LMS: the same gain for every tap."""
 
     def __init__(self, taps: int, step: float = STEP, delta: float = DELTA, *, normalized: bool = True) -> None:
@@ -87,7 +79,7 @@ class LMS(NLMS):
         super()._run(block._replace(step=block.step * self.taps))  # undoes G = I/L
 
 
-class IPNLMS(PNLMSPlusPlus):
+class IPNLMS(GainFilter):
     """Improved PNLMS (Benesty and Gay): `kappa` blends from NLMS, at -1, to gains proportional to |h|, at 1."""
 
     def __init__(
@@ -96,7 +88,7 @@ class IPNLMS(PNLMSPlusPlus):
         super().__init__(taps, step, ["ipnlms"], delta, kappa=kappa, normalized=normalized)
 
 
-class _FlooredRule(PNLMSPlusPlus):
+class _FlooredRule(GainFilter):
     """A rule whose gains follow |h| down to a floor that `rho` and `delta_p` set."""
 
     _RULE: ClassVar[str]
@@ -136,3 +128,17 @@ class INLMS(_FlooredRule):
     """Inverse-proportionate NLMS, for dense paths: g ∝ 1/(|h| + β), with β as in `NNGPNLMS`."""
 
     _RULE = "inlms"
+
+
+class PNLMSPlusPlus(GainFilter):
+    """PNLMS++: `rules` take turns. They are "nlms", "ipnlms", "pnlms", "nng-pnlms", "nng-pnlms2" and "inlms"."""
+
+    def __init__(
+        self,
+        taps: int,
+        step: float = STEP,
+        rules: Sequence[str] = RULES["pnlms++"].turns,
+        delta: float = DELTA,
+        **parameters: Any,
+    ) -> None:
+        super().__init__(taps, step, rules, delta, **parameters)

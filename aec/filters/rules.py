@@ -1,15 +1,16 @@
 """Gain rules: how one step of adaptation is shared among the weights.
 
-Each rule fills `gains` with shares that sum to 1, from the magnitudes of `weights`. The papers' filters pass
-their taps, and the frequency-domain filter passes the norms of its partitions. Scalars are cast to the arrays' type
-before a loop, or float32 arrays would be worked on in float64 at half the speed.
+Each rule fills `gains` with shares that sum to 1, from the magnitudes of `weights` and the parameters in `tuning`.
+The papers' filters pass their taps, and the frequency-domain filter passes the norms of its partitions. Scalars are
+cast to the arrays' type before a loop, or float32 arrays would be worked on in float64 at half the speed.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
-from aec.kernels.jit import kernel
+from aec.kernels.jit import inlined, kernel
 from aec.kernels.lanes import WIDE_LANES, largest, wide_lanes, zero
 
 IPNLMS_EPSILON = 1e-9  # ε of the paper's table: only keeps 0/0 away
@@ -18,7 +19,7 @@ EG_LEAST_NORM = 1e-6  # EG± starts as if ‖h‖₁ were this, 120 dB under a d
 
 
 @kernel
-def nlms(gains: np.ndarray) -> None:
+def nlms(weights: np.ndarray, tuning: Any, gains: np.ndarray) -> None:
     """g = 1/L"""
     share = gains.dtype.type(1 / len(gains))
     for tap in range(len(gains)):
@@ -26,9 +27,9 @@ def nlms(gains: np.ndarray) -> None:
 
 
 @kernel
-def ipnlms(weights: np.ndarray, kappa: float, gains: np.ndarray) -> None:
+def ipnlms(weights: np.ndarray, tuning: Any, gains: np.ndarray) -> None:
     """g = (1 - κ)/2L + (1 + κ)|h| / (2‖h‖₁ + ε). While all weights are zero, only the first term is there."""
-    even, slope, scale = ipnlms_terms(_l1_norm(weights), len(gains), kappa)
+    even, slope, scale = ipnlms_terms(_l1_norm(weights), len(gains), tuning.kappa)
     even_share, slope_share = gains.dtype.type(even / scale), gains.dtype.type(slope / scale)
     for tap in range(len(gains)):
         gains[tap] = even_share + slope_share * abs(weights[tap])
@@ -42,18 +43,36 @@ def ipnlms_terms(norm: float, taps: int, kappa: float) -> tuple[float, float, fl
 
 
 @kernel
-def pnlms(weights: np.ndarray, rho: float, delta_p: float, gains: np.ndarray) -> None:
+def pnlms(weights: np.ndarray, tuning: Any, gains: np.ndarray) -> None:
     """g ∝ max(ρ · max(δp, max|h|), |h|)"""
-    floor = gains.dtype.type(rho * max(delta_p, _peak(weights)))
+    floor = gains.dtype.type(tuning.rho * max(tuning.delta_p, _peak(weights)))
     for tap in range(len(gains)):
         gains[tap] = max(floor, abs(weights[tap]))
     _scale_to_unit_sum(gains)
 
 
 @kernel
-def natural(weights: np.ndarray, rho: float, delta_p: float, power: int, gains: np.ndarray) -> None:
-    """g ∝ (|h| + β)^power with β = ρ(‖h‖₂ + δp). The power is 1 for NNG-PNLMS, 2 for its square, -1 for INLMS."""
-    beta = gains.dtype.type(rho * (_l2_norm(weights) + delta_p))
+def nng_pnlms(weights: np.ndarray, tuning: Any, gains: np.ndarray) -> None:
+    """g ∝ |h| + β"""
+    _natural(weights, tuning, 1, gains)
+
+
+@kernel
+def nng_pnlms2(weights: np.ndarray, tuning: Any, gains: np.ndarray) -> None:
+    """g ∝ (|h| + β)²"""
+    _natural(weights, tuning, 2, gains)
+
+
+@kernel
+def inlms(weights: np.ndarray, tuning: Any, gains: np.ndarray) -> None:
+    """g ∝ 1/(|h| + β)"""
+    _natural(weights, tuning, -1, gains)
+
+
+@inlined
+def _natural(weights: np.ndarray, tuning: Any, power: int, gains: np.ndarray) -> None:
+    """g ∝ (|h| + β)^power, with β = ρ(‖h‖₂ + δp)."""
+    beta = gains.dtype.type(tuning.rho * (_l2_norm(weights) + tuning.delta_p))
     for tap in range(len(gains)):
         size = abs(weights[tap]) + beta
         gains[tap] = size if power == 1 else size * size if power == 2 else beta / size
@@ -61,7 +80,7 @@ def natural(weights: np.ndarray, rho: float, delta_p: float, power: int, gains: 
 
 
 @kernel
-def eg(weights: np.ndarray, gains: np.ndarray) -> None:
+def eg(weights: np.ndarray, tuning: Any, gains: np.ndarray) -> None:
     """g = (h⁺ + h⁻)/u, the gain that EG± amounts to for small steps, with u sizing itself."""
     balance = gains.dtype.type(eg_balance(_l1_norm(weights), len(gains)))
     for tap in range(len(gains)):

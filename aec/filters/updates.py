@@ -1,24 +1,15 @@
 """The compiled loops of the NLMS family."""
 
-from enum import IntEnum
-
 import numpy as np
 
-from aec.filters import rules
+from aec.algorithms import RULES
 from aec.filters.base import Batch, input_vector, step_size
+from aec.filters.tuning import choice_of
 from aec.kernels.jit import entry, kernel
 
+FAMILY = tuple(name for name, rule in RULES.items() if not (rule.turns or rule.multiplies))
 
-class Rule(IntEnum):
-    NLMS = 0
-    IPNLMS = 1
-    PNLMS = 2
-    NNG_PNLMS = 3
-    NNG_PNLMS2 = 4
-    INLMS = 5
-
-
-TURN = np.dtype([("rule", np.int64), ("kappa", np.float64), ("rho", np.float64), ("delta_p", np.float64)])
+_fill_gains = choice_of(FAMILY)
 
 
 @entry
@@ -26,26 +17,12 @@ def adapt(block: Batch, turns: np.ndarray, first_turn: int, weights: np.ndarray,
     """h += step · G x e / (xᵀG x + δ), with G from each rule of `turns` in turn."""
     for n in range(len(block.y)):
         x = input_vector(block, n, len(weights))
-        _fill_gains(turns[(first_turn + n) % len(turns)], weights, gains)
+        _fill_gains(weights, turns[(first_turn + n) % len(turns)], gains)
         estimate, energy = _estimate_and_energy(weights, gains, x)
         block.errors[n] = error = block.y[n] - estimate
         rate = weights.dtype.type(error * step_size(block, energy, 1.0))
         for tap in range(len(weights)):
             weights[tap] += rate * gains[tap] * x[tap]
-
-
-@kernel
-def _fill_gains(turn: np.void, weights: np.ndarray, gains: np.ndarray) -> None:
-    rule = turn["rule"]
-    if rule == Rule.NLMS:
-        rules.nlms(gains)
-    elif rule == Rule.IPNLMS:
-        rules.ipnlms(weights, turn["kappa"], gains)
-    elif rule == Rule.PNLMS:
-        rules.pnlms(weights, turn["rho"], turn["delta_p"], gains)
-    else:
-        power = 1 if rule == Rule.NNG_PNLMS else 2 if rule == Rule.NNG_PNLMS2 else -1
-        rules.natural(weights, turn["rho"], turn["delta_p"], power, gains)
 
 
 @kernel

@@ -58,9 +58,6 @@ def _compiled(dispatcher: Any, signature: tuple[Any, ...]) -> Any:
     return dispatcher.compile(signature)
 
 
-announcing_compilation = contextlib.nullcontext
-
-
 @contextlib.contextmanager
 def _collector_paused() -> Iterator[None]:
     """Collecting garbage takes a tenth of the compiler's time."""

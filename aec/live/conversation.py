@@ -32,7 +32,7 @@ class Conversation:
         block_ms: the length of a block that is read.
         dtype: of those blocks, "float32" or "int16".
         stereo: whether to play two channels rather than one.
-        options: `algorithm`, `domain`, `tail_ms` and `suppress`, as for `EchoCanceller`.
+        options: those of `EchoCanceller`.
     """
 
     def __init__(

@@ -5,7 +5,7 @@ import pytest
 import soxr
 from scipy.signal import butter, sosfilt
 
-from aec.settings import ALGORITHMS
+from aec.algorithms import ALGORITHMS
 from tests.canceller import scenes
 from tests.canceller.scenes import RATE, heard, silence, spoken, switched
 from tests.signals import echo, noise, ratio_db, speech

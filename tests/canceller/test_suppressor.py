@@ -8,7 +8,7 @@ import soxr
 from scipy.signal import butter, sosfilt
 
 import aec
-from aec.settings import ALGORITHMS
+from aec.algorithms import ALGORITHMS
 from tests.canceller.scenes import RATE, heard, run, silence, spoken, switched
 from tests.signals import noise, ratio_db, speech
 

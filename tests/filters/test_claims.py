@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.signal import fftconvolve
 
 from aec import filters
@@ -45,10 +46,16 @@ def nlms_times(decay=6):
     return converge_then_track(filters.NLMS(2048), sparse_path(decay=decay))
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_ipnlms_with_kappa_minus_one_is_nlms(dtype):
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 1e-5), (np.float64, 1e-12)])
+def test_ipnlms_with_kappa_minus_one_is_nlms(dtype, tolerance):
+    """Against the textbook's loop, since in float32 `NLMS` runs IPNLMS's own kernel."""
     x, y = (signal.astype(dtype) for signal in excite(sparse_path(256), 2000))
-    np.testing.assert_allclose(filters.IPNLMS(256, kappa=-1).process(x, y), filters.NLMS(256).process(x, y), atol=1e-12)
+    h, errors = np.zeros(256), []
+    for vector, wanted in zip(sliding_window_view(np.r_[np.zeros(255), x], 256)[:, ::-1], y, strict=True):
+        errors.append(wanted - h @ vector)
+        h += 0.5 * errors[-1] * vector / (vector @ vector + 256e-6)
+    for adaptive in filters.IPNLMS(256, kappa=-1), filters.NLMS(256):
+        np.testing.assert_allclose(adaptive.process(x, y), errors, rtol=0, atol=tolerance)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -5,7 +5,7 @@ import pytest
 from numba.core import event
 
 import aec
-from aec.settings import ALGORITHMS
+from aec.algorithms import ALGORITHMS
 from tests.signals import echo, noise, ratio_db, room, speech
 
 RATE = 16_000

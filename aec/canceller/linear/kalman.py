@@ -2,9 +2,9 @@
 
 Per bin, with X the far end's spectra, E the error, Ψ its power and G each weight's uncertainty:
 
-    μ = G / (Σ G|X|² + 2Ψ)
+    μ = step · G / (Σ G|X|² + 2Ψ)
     W += μ X* E
-    G *= 1 - μ|X|²/2
+    G *= 1 - (1 - step/2) μ|X|²
     G += change · (0.6 |W|² + 0.4 g Σ|W|² - G)
 
 It is the papers' update h += G x e / (xᵀGx + δ). Double talk raises Ψ and so slows it, with no
@@ -94,21 +94,21 @@ def compare(filter: Filter, mic: Reals) -> None:
 
 
 @kernel
-def adapt(filter: Filter, line: DelayLine) -> None:
+def adapt(filter: Filter, line: DelayLine, step: float) -> None:
     copy(filter.partition, filter.weights[filter.scalars.turn])
     error, error_power = lanes(filter.error), lanes(filter.error_power)
-    error_smoothing = filter.scalars.error_smoothing
+    error_smoothing, learnt = filter.scalars.error_smoothing, f32(1) - f32(0.5) * step
     expected, inverse = lanes(filter.expected), lanes(filter.windows[0])
     for k in range(len(error)):
         error_power[k] += error_smoothing * (squared(error[k]) - error_power[k])
-        inverse[k] = 1 / (expected[k] + 2 * error_power[k] + TINY)
+        inverse[k] = step / (expected[k] + 2 * error_power[k] + TINY)
     for row in range(len(filter.weights)):
         weights, far = lanes(filter.weights[row]), lanes(line.spectra[line.order[row]])
         uncertainty, far_power = lanes(filter.uncertainty[row]), lanes(line.powers[line.order[row]])
         for k in range(len(error)):
-            step = uncertainty[k] * inverse[k]
-            weights[k] += step * conjugate_times(far[k], error[k])
-            uncertainty[k] *= 1 - 0.5 * step * far_power[k]
+            gain = uncertainty[k] * inverse[k]
+            weights[k] += gain * conjugate_times(far[k], error[k])
+            uncertainty[k] *= 1 - learnt * gain * far_power[k]
 
 
 @kernel

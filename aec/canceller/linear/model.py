@@ -13,6 +13,7 @@ from aec.canceller.front.dsp import (
     Spectra,
     clear,
     dot,
+    f32,
     fft,
     ifft,
     loudest,
@@ -65,10 +66,11 @@ class Model(NamedTuple):
     path_power: Reals  # scratch, as are the next two
     floor: Reals
     window: Reals
+    tuning: Scalars  # the gain rule, its parameters and the step
     scalars: Scalars
 
 
-def new_model(framing: Framing, rule: int) -> Model:
+def new_model(framing: Framing, tuning: Scalars) -> Model:
     work, windows = spectra(4, framing.bins), reals(4, 2 * framing.block)
     return Model(
         steady=new_filter(framing, work[:2], windows[:2], change_s=40.0, error_s=0.0225),
@@ -82,8 +84,8 @@ def new_model(framing: Framing, rule: int) -> Model:
         path_power=reals(framing.bins),
         floor=reals(framing.bins),
         window=reals(2 * framing.block),
+        tuning=tuning,
         scalars=new_scalars(
-            rule=rule,
             partitions=framing.partitions,
             blocks=0,
             mic_energy=0.0,  # of the last block
@@ -132,7 +134,7 @@ def _run_filters(model: Model, line: DelayLine, mic: Reals) -> None:
         compare(filter, mic)
     fft(model.windows, model.work)
     for filter in (model.steady, model.nimble):
-        adapt(filter, line)
+        adapt(filter, line, f32(model.tuning.step))
 
 
 @kernel
@@ -161,7 +163,7 @@ def _regrow(model: Model) -> None:
         measure_path(filter.weights, model.levels.trust, model.norms, model.path_power)
         if fresh:
             guess_norms(scalars.onset, scalars.partitions, model.norms)
-        share_out(scalars.rule, model.norms, filter.shares)
+        share_out(model.tuning, model.norms, filter.shares)
         unexplained(model.levels, FRESH_FLOOR if fresh else floor, model.floor)
         regrow(filter, REVIEW_BLOCKS, model.path_power, model.floor, ceiling(model.levels))
 

@@ -1,31 +1,30 @@
 """The papers' gain rules, applied to the norms of a filter's partitions instead of its taps."""
 
-from aec.canceller.front.dsp import TINY, Reals, f32, mean
-from aec.filters import rules
+from aec.algorithms import ALGORITHMS
+from aec.canceller.front.dsp import TINY, Reals, Scalars, f32, mean
+from aec.canceller.front.units import fading
+from aec.filters.tuning import choice_of, new_tuning
 from aec.kernels.jit import kernel
+from aec.settings import Settings
 
-RULES = ("ipnlms", "pnlms", "eg", "nlms")
-IPNLMS, PNLMS, EG, NLMS = range(len(RULES))
+ROOM_DECAY = fading(0.0225)  # of a typical room's norm from partition to partition, after the direct sound
 
-KAPPA = 0.8  # a room's power falls steeply from partition to partition, so little is shared evenly
-RHO = 0.03  # PNLMS's usual 5/L would be nearly even over so few partitions
-ROOM_DECAY = 0.7  # of a typical room's norm per partition, after the direct sound
+_fill_gains = choice_of(ALGORITHMS["frequency"])
+
+
+def choose_tuning(settings: Settings) -> Scalars:
+    """Where a time-domain filter makes the output, the settings are that one's, and its scout has the defaults."""
+    own = settings if settings.domain == "frequency" else Settings()
+    return new_tuning(own.algorithm, "frequency", **own.tuning)
 
 
 @kernel
-def share_out(rule: int, norms: Reals, shares: Reals) -> None:
+def share_out(tuning: Scalars, norms: Reals, shares: Reals) -> None:
     """Fill `shares`, which sum to 1. The norms are rescaled, so that no rule depends on the echo's level."""
     scale = f32(1) / (mean(norms) + TINY)
     for row in range(len(norms)):
         norms[row] = (norms[row] + TINY) * scale
-    if rule == IPNLMS:
-        rules.ipnlms(norms, KAPPA, shares)
-    elif rule == PNLMS:
-        rules.pnlms(norms, RHO, 0.0, shares)
-    elif rule == EG:
-        rules.eg(norms, shares)
-    else:
-        rules.nlms(shares)
+    _fill_gains(norms, tuning, shares)
 
 
 @kernel

@@ -25,7 +25,8 @@ def real_time_canceller(settings: Settings) -> EchoCanceller:
         return canceller
     problem = f"this setting needs {load:.0%} of a core and cannot keep up in real time on this machine"
     for changes in _lighter_settings(settings, load):
-        if measure_load(EchoCanceller(**asdict(replace(settings, **changes)))) <= ADVISED_LOAD:
+        untuned: dict[str, Any] = dict.fromkeys(settings.tuning)  # another algorithm may not have these
+        if measure_load(EchoCanceller(**asdict(replace(settings, **untuned | changes)))) <= ADVISED_LOAD:
             advice = (Parameter("rate" if name == "sample_rate" else name, value) for name, value in changes.items())
             raise InputError(f"{problem}: use ", *advice)
     raise InputError(f"{problem}: no lighter setting does either")
