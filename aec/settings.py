@@ -10,7 +10,8 @@ MIN_RATE, MAX_RATE = 8_000, 192_000
 MIN_TAIL_MS, MAX_TAIL_MS = 16, 2_000
 MAX_FAR_CHANNELS = 8
 MAX_MIC_CHANNELS = 32
-MAX_DELAY_MS = 1_000
+USUAL_TAIL_MS, GROWN_TAIL_MS = 256, 1_024  # a tail that is left open starts at the first, and may grow to the second
+MAX_DELAY_MS = 2_000
 INT16_FULL_SCALE = 32_768
 LARGEST_SAMPLE = 65536.0  # admits floats on the 16-bit scale; far beyond it, products of powers overflow float32
 MIN_BUFFER_MS, MAX_BUFFER_MS = 1, 1_000
@@ -24,7 +25,7 @@ class Settings:
     sample_rate: int = 16_000
     algorithm: str = "ipnlms"
     domain: str = "frequency"
-    tail_ms: float = 256
+    tail_ms: float | None = None
     suppress: bool = True
     far_channels: int = 1
     step: float | None = None  # this and the next three: None is the algorithm's own default
@@ -34,7 +35,8 @@ class Settings:
 
     def __post_init__(self) -> None:
         require_between("sample_rate", self.sample_rate, MIN_RATE, MAX_RATE, whole=True)
-        require_between("tail_ms", self.tail_ms, MIN_TAIL_MS, MAX_TAIL_MS)
+        if self.tail_ms is not None:
+            require_between("tail_ms", self.tail_ms, MIN_TAIL_MS, MAX_TAIL_MS)
         require_between("far_channels", self.far_channels, 1, MAX_FAR_CHANNELS, whole=True)
         if self.suppress not in (True, False):
             raise InputError(Parameter("suppress"), f" must be True or False, not {self.suppress!r}")

@@ -1,6 +1,7 @@
 """The canceller as its users see it."""
 
 import math
+import threading
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,8 +33,8 @@ class Stats:
 class EchoCanceller:
     """Removes the loudspeaker's echo from a stream of microphone blocks.
 
-    The constructor compiles or loads the kernels, so `process` never does. One canceller serves one
-    thread at a time; separate cancellers run in parallel.
+    The constructor compiles or loads the kernels, so `process` never does. Threads that share a canceller
+    take turns; separate cancellers run in parallel.
     """
 
     def __init__(
@@ -42,7 +43,7 @@ class EchoCanceller:
         *,
         algorithm: str = "ipnlms",
         domain: str = "frequency",
-        tail_ms: float = 256,
+        tail_ms: float | None = None,
         suppress: bool = True,
         far_channels: int = 1,
         step: float | None = None,
@@ -63,6 +64,7 @@ class EchoCanceller:
             u=u,
         )
         self._framing = choose_framing(self.settings)
+        self._turn = threading.Lock()
         self.reset()
         self._in_range = specialise(both_in_range, reals(1, 1), reals(1, 1))
 
@@ -73,9 +75,10 @@ class EchoCanceller:
 
     def reset(self) -> None:
         """Forget everything, the mic's channel count included."""
-        self._set_up(mic_channels=1)
-        self._started = False
-        self._last_shapes: object = None
+        with self._turn:
+            self._set_up(mic_channels=1)
+            self._started = False
+            self._last_shapes: object = None
 
     def _set_up(self, mic_channels: int) -> None:
         self._channels = [Channel(self.settings, self._framing, column) for column in range(mic_channels)]
@@ -87,12 +90,13 @@ class EchoCanceller:
         if not self._in_range(mic_frames, far_frames):
             samples.require_valid("mic", mic)
             samples.require_valid("far", far)
-        if (shapes := (mic_frames.shape, far_frames.shape)) != self._last_shapes:
-            self._match_shapes(mic_frames, far_frames)
-            self._last_shapes = shapes
-        out = np.empty(shapes[0], np.float32)
-        for channel in self._channels:
-            channel.process(mic_frames, far_frames, out)
+        out = np.empty(mic_frames.shape, np.float32)
+        with self._turn:
+            if (shapes := (mic_frames.shape, far_frames.shape)) != self._last_shapes:
+                self._match_shapes(mic_frames, far_frames)
+                self._last_shapes = shapes
+            for channel in self._channels:
+                channel.process(mic_frames, far_frames, out)
         return samples.like(out, original)
 
     def _match_shapes(self, mic: Reals, far: Reals) -> None:

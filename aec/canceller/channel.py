@@ -3,8 +3,9 @@
 from aec.canceller import pipeline
 from aec.canceller.front.dsp import Reals, reals
 from aec.canceller.front.framing import Framing
+from aec.canceller.resizing import resized
 from aec.kernels.jit import specialise
-from aec.kernels.pinning import pin
+from aec.kernels.pinning import pin, table_of
 from aec.settings import Settings
 
 
@@ -22,7 +23,11 @@ class Channel:
         """All three are contiguous float32 of shape (frames, channels). Only this channel's column is filled."""
         position = 0
         while (position := self._run(self._table, self._kind, mic, far, out, position)) != pipeline.DONE:
-            self._time_stage.replace_estimate(self.state)
+            if self.state.scalars["pauses"]:
+                self._time_stage.replace_estimate(self.state)
+            else:
+                state = resized(self.state)
+                self.state, self._table = state, table_of(state)
 
     def __reduce__(self) -> tuple[object, ...]:
         raise TypeError("a running canceller cannot be copied or pickled; make a new one from its settings")

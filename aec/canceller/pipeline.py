@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aec.canceller.align import jumps
+from aec.canceller.front.bursts import clip_burst, new_burst_guards
 from aec.canceller.front.delay_line import DelayLine, advance, new_delay_line, store
 from aec.canceller.front.dsp import Reals, Scalars, new_scalars, reals
 from aec.canceller.front.evidence import Evidence, new_evidence
@@ -30,6 +31,7 @@ class Pipeline(NamedTuple):
     far_block: Reals  # (channels, block)
     mic_block: Reals  # (1, block + lookahead): new samples enter behind the lookahead
     out_block: Reals
+    guards: Scalars  # of each far channel, then of the mic
     far: History
     mic: History
     inputs: Inputs
@@ -45,11 +47,12 @@ class Pipeline(NamedTuple):
 
 def new_pipeline(settings: Settings, framing: Framing, column: int) -> Pipeline:
     block, in_time = framing.block, settings.domain == "time"
-    far = new_history(framing.rate, framing.channels, block, framing.lags + framing.partitions + jumps.SPAN + 2)
+    far = new_history(framing.rate, framing.channels, block, framing.lags + framing.most_partitions + jumps.SPAN + 2)
     return Pipeline(
         far_block=reals(framing.channels, block),
         mic_block=reals(1, block + framing.lookahead),
         out_block=reals(block),
+        guards=new_burst_guards(framing.channels + 1),
         far=far,
         mic=new_history(framing.rate, 1, block, jumps.WINDOW),
         inputs=new_inputs(framing),
@@ -69,7 +72,8 @@ def run(table: Table, kind: Any, mic: Reals, far: Reals, out: Reals, position: i
     """Process this pipeline's column of `mic` from `position` on, and return DONE. All are (frames, channels).
 
     A pipeline that `pauses` returns its position as soon as a block's echo is estimated, so that the
-    caller can put another filter's estimate in its place. The next call carries on from there.
+    caller can put another filter's estimate in its place. So does one whose filters need another
+    length. The next call carries on from there.
     """
     pipeline: Pipeline = unpin(table, kind)
     scalars, block = pipeline.scalars, len(pipeline.out_block)
@@ -84,7 +88,7 @@ def run(table: Table, kind: Any, mic: Reals, far: Reals, out: Reals, position: i
         if scalars.filled == block:
             _estimate_echo(pipeline)
             scalars.paused = True
-            if scalars.pauses:
+            if scalars.pauses or pipeline.supervisor.scalars.partitions != pipeline.model.scalars.partitions:
                 break
     restore_float_mode(mode)
     return position if scalars.paused else DONE
@@ -111,6 +115,9 @@ def _copy_column(source: Reals, target: Reals) -> None:
 @inlined
 def _estimate_echo(pipeline: Pipeline) -> None:
     block, line, inputs = len(pipeline.out_block), pipeline.line, pipeline.inputs
+    for channel in range(len(line.window)):
+        clip_burst(pipeline.guards[channel], pipeline.far_block[channel])
+    clip_burst(pipeline.guards[-1], pipeline.mic_block[0])
     append(pipeline.far, pipeline.far_block, block)
     append(pipeline.mic, pipeline.mic_block, block)
     advance(line, pipeline.far, np.intp(0))  # type: ignore[arg-type]  # a literal would compile it twice

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from aec.algorithms import ALGORITHMS, KNOBS, PerTap, defaults, owners_of
-from aec.settings import MAX_TAIL_MS, MIN_TAIL_MS, Settings
+from aec.settings import MAX_TAIL_MS, MIN_TAIL_MS, USUAL_TAIL_MS, Settings
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -36,10 +36,9 @@ domain_option = click.option(
 tail_option = click.option(
     "--tail-ms",
     type=float,
-    default=Settings.tail_ms,
-    show_default=True,
     metavar="MS",
-    help=f"How much of the room's reverberation the filter covers, {MIN_TAIL_MS} to {MAX_TAIL_MS}.",
+    help=f"How much of the room's reverberation the filter covers, {MIN_TAIL_MS} to {MAX_TAIL_MS}."
+    f"  [default: {USUAL_TAIL_MS}, and more if the room needs it]",
 )
 suppress_option = click.option(
     "--no-suppress",

@@ -14,9 +14,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from aec.files.reading import BLOCK_FRAMES, AudioFile, Samples
 from aec.measure import DelayTrack
 from aec.measure.signals import StreamWindow
-from aec.settings import MAX_DELAY_MS
 
-_LONGEST_DELAY_S = MAX_DELAY_MS / 1000 - 0.02  # readings lie a little off the canceller's own
+_LONGEST_DELAY_S = 0.98  # well within the canceller's reach
 _MAX_FOLLOWED_DRIFT = 500e-6
 _DRIFT_ROOM_S = 0.04  # the canceller follows drift by holding the far end back, which takes some delay to spend
 _AIMED_DELAY_S = 0.06  # leaves room for sound that arrives before the strongest reflection

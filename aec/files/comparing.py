@@ -30,7 +30,7 @@ def compare_files(
     mic: AudioFile,
     algorithms: Sequence[str] = (),
     domains: Sequence[str] = (),
-    tail_ms: float = Settings.tail_ms,
+    tail_ms: float | None = Settings.tail_ms,
     suppress: bool = False,
     folder: StrPath | None = None,
     force: bool = False,

@@ -27,7 +27,12 @@ _WORD = ir.IntType(64)
 
 def pin(state: Any) -> tuple[Table, Any]:
     """The two arguments of `unpin`. The table points into `state`, which the caller has to keep alive."""
-    return np.fromiter(_words(state), np.int64), _Pinned(numba.typeof(state))
+    return table_of(state), _Pinned(numba.typeof(state))
+
+
+def table_of(state: Any) -> Table:
+    """The table alone, which is far quicker to make, for a state whose kind is known."""
+    return np.fromiter(_words(state), np.int64)
 
 
 @intrinsic

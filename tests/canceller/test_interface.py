@@ -157,6 +157,14 @@ def test_cancellers_in_threads_do_not_disturb_each_other():
     assert all(np.array_equal(out, aec.EchoCanceller().process(mic=MIC, far=FAR)) for out in outs)
 
 
+def test_threads_that_share_a_canceller_take_turns():
+    canceller, block = aec.EchoCanceller(), noise(0.05)
+    with ThreadPoolExecutor(4) as pool:
+        outs = list(pool.map(lambda _: canceller.process(mic=0.5 * block, far=block), range(400), timeout=60))
+    alone = aec.EchoCanceller().process(mic=np.tile(0.5 * block, 400), far=np.tile(block, 400))
+    assert sorted(out.tobytes() for out in outs) == sorted(out.tobytes() for out in alone.reshape(400, -1))
+
+
 def test_the_callers_arithmetic_keeps_its_denormals():
     aec.cancel(mic=MIC, far=FAR, sample_rate=RATE)
     assert np.float32(1e-38) / np.float32(100) > 0

@@ -5,6 +5,7 @@ import pytest
 import soxr
 from scipy.signal import butter, sosfilt
 
+import aec
 from aec.algorithms import ALGORITHMS
 from tests.canceller import scenes
 from tests.canceller.scenes import RATE, heard, silence, spoken, switched
@@ -50,7 +51,7 @@ def test_echo_goes_over_the_whole_bandwidth_at_any_rate(rate):
     assert ratio_db(*(sosfilt(top, signal)[result.span(3, 3.9)] for signal in (result.mic, result.out))) > 15
 
 
-@pytest.mark.parametrize("delay_ms", [0, 3, 250, 600, 1000])
+@pytest.mark.parametrize("delay_ms", [0, 3, 250, 600, 1000, 2000])
 def test_the_delay_is_found(delay_ms):
     result = run(FAR, heard(FAR, delay_ms=delay_ms))
     assert result.erle_db(8) > 30
@@ -136,3 +137,42 @@ def test_unrelated_signals_lock_nothing_and_keep_the_voice(seed):
     near = speech(14, seed=10 + seed)
     result = run(FAR, near)
     assert not result.stats.locked and result.voice_db(near, 3) > 22
+
+
+def tail_ms(canceller):
+    return 1000 * len(canceller.echo_path()) / RATE - canceller.stats.delay_ms
+
+
+LONG = spoken("far", 24)
+WIDE_ECHOES = {
+    "hall": (heard(LONG, decay_ms=1800), 19),
+    "late speaker": (heard(LONG) + 0.5 * heard(LONG, seed=1, delay_ms=340), 25),
+    "equally loud speaker": (heard(LONG) + heard(LONG, seed=1, delay_ms=540), 25),
+    "faint early speaker": (0.4 * heard(LONG) + heard(LONG, seed=1, delay_ms=340), 18),
+}
+
+
+@pytest.mark.parametrize("name", WIDE_ECHOES)
+def test_the_filter_grows_over_an_echo_that_needs_it(name):
+    mic, wanted_db = WIDE_ECHOES[name]
+    assert run(LONG, mic, tail_ms=256).erle_db(16) < wanted_db - 5
+    assert run(LONG, mic).erle_db(16) > wanted_db
+
+
+def test_an_ordinary_room_does_not_lengthen_the_filter():
+    assert np.array_equal(run(LONG, heard(LONG)).out, run(LONG, heard(LONG), tail_ms=256).out)
+
+
+def test_a_grown_filter_shrinks_when_the_second_speaker_has_gone():
+    canceller = aec.EchoCanceller(suppress=False)
+    canceller.process(mic=WIDE_ECHOES["late speaker"][0], far=LONG)
+    assert tail_ms(canceller) > 400
+    for _ in range(2):
+        canceller.process(mic=heard(LONG), far=LONG)
+    assert tail_ms(canceller) < 256
+
+
+def test_where_the_filter_grows_does_not_depend_on_how_the_input_is_cut():
+    mic, whole, cut = WIDE_ECHOES["late speaker"][0], aec.EchoCanceller(), aec.EchoCanceller()
+    pieces = [cut.process(mic=mic[i : i + 441], far=LONG[i : i + 441]) for i in range(0, len(mic), 441)]
+    assert np.array_equal(np.concatenate(pieces), whole.process(mic=mic, far=LONG))

@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 from aec.canceller.align import jumps
 from aec.canceller.align.clock import doubt_timing, new_clock, track
-from aec.canceller.align.finder import Finder, is_sure, listen, new_finder
+from aec.canceller.align.correlator import FarRing, new_far_ring, remember
+from aec.canceller.align.finder import Finder, is_sure, listen, new_finder, rest
+from aec.canceller.align.strays import Strays, new_strays
 from aec.canceller.front.dsp import Reals, Scalars, Spectra, new_scalars
 from aec.canceller.front.framing import Framing
 from aec.canceller.front.history import History
@@ -13,7 +15,9 @@ from aec.kernels.jit import inlined
 
 
 class Aligner(NamedTuple):
+    far: FarRing
     finder: Finder
+    strays: Strays
     search: jumps.Search
     clock: Scalars
     scalars: Scalars
@@ -25,20 +29,27 @@ def new_aligner(framing: Framing) -> Aligner:
         lag=0.0,  # of the echo's strongest arrival, in samples
         proposal=-1,  # the delay that the last search found
     )
-    return Aligner(new_finder(framing), jumps.new_search(framing), new_clock(), scalars)
+    return Aligner(
+        new_far_ring(framing), new_finder(framing), new_strays(framing), jumps.new_search(framing), new_clock(), scalars
+    )
 
 
 @inlined
-def follow(aligner: Aligner, inputs: Inputs, error: Spectra, error_power: Reals, in_step: bool) -> float:
+def follow(aligner: Aligner, inputs: Inputs, error: Spectra, error_power: Reals, in_step: bool, settled: bool) -> float:
     """Take in a block, and return the samples by which the delay should grow before the next.
 
-    The filter's `error` tells the timing only while the filter is `in_step` with the echo.
+    The filter's `error` tells the timing only while the filter is `in_step` with the echo. While it is
+    `settled` as well, the delay need not be sought, which saves much time.
     """
     scalars, block = aligner.scalars, aligner.scalars.block
-    listen(aligner.finder, inputs.played, inputs.mic, block)
-    drift = block * aligner.clock.drift
-    scalars.lag = aligner.finder.scalars.lag if is_sure(aligner.finder) else scalars.lag + drift
-    return block * track(aligner.clock, inputs.mic, error, error_power) if in_step else drift
+    remember(aligner.far, inputs.played)
+    if settled:
+        rest(aligner.finder)
+    else:
+        listen(aligner.finder, aligner.far, inputs.mic, block)
+    growth = block * (track(aligner.clock, inputs.mic, error, error_power) if in_step else aligner.clock.drift)
+    scalars.lag = aligner.finder.scalars.lag if is_sure(aligner.finder) else scalars.lag + growth
+    return growth
 
 
 @inlined

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from aec.canceller.front.units import BLOCK_S, blocks_in
 from aec.kernels.lanes import LANES
-from aec.settings import MAX_DELAY_MS, Settings
+from aec.settings import GROWN_TAIL_MS, MAX_DELAY_MS, USUAL_TAIL_MS, Settings
 
 LOOKAHEAD_S = 0.002  # the mic waits this long, so that an echo with no delay at all is still causal
-LONGEST_DELAY_S = 1.15 * MAX_DELAY_MS / 1000  # a little past the promise
+LONGEST_DELAY_S = MAX_DELAY_MS / 1000 + 0.1  # a little past the promise
 MIN_PARTITIONS = blocks_in(0.048)  # the room that alignment needs around the direct sound
 
 
@@ -17,6 +17,7 @@ class Framing(NamedTuple):
     block: int
     lookahead: int
     partitions: int  # of one block each, which together cover the echo's tail
+    most_partitions: int  # that the filter may grow to
     channels: int  # of the far end
 
     @property
@@ -34,5 +35,10 @@ def choose_framing(settings: Settings) -> Framing:
     rate = int(settings.sample_rate)
     fast_sizes = (2**a * 3**b * 5**c for a in range(1, 12) for b in range(4) for c in range(3))
     block = min(fast_sizes, key=lambda size: abs(size - BLOCK_S * rate))
-    partitions = max(MIN_PARTITIONS, math.ceil(settings.tail_ms / 1000 * rate / block))
-    return Framing(rate, block, round(LOOKAHEAD_S * rate), partitions, int(settings.far_channels))
+    may_grow = settings.tail_ms is None and settings.domain == "frequency"  # a longer one in time would not keep up
+    tail_ms = settings.tail_ms or USUAL_TAIL_MS
+    partitions, most = (
+        max(MIN_PARTITIONS, math.ceil(ms / 1000 * rate / block))
+        for ms in (tail_ms, GROWN_TAIL_MS if may_grow else tail_ms)
+    )
+    return Framing(rate, block, round(LOOKAHEAD_S * rate), partitions, most, int(settings.far_channels))

@@ -25,3 +25,7 @@ def smoothing(seconds: float) -> float:
 def fading(seconds: float) -> float:
     """The factor, once a block, by which a value fades with that time constant."""
     return 1 - smoothing(seconds)
+
+
+def bels_a_block(db_per_s: float) -> float:
+    return db_per_s / 10 * BLOCK_S

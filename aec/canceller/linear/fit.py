@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from aec.canceller.front.dsp import Scalars, Spectra, new_scalars, spectra
+from aec.canceller.front.dsp import TINY, Scalars, Spectra, new_scalars, spectra
 from aec.canceller.front.framing import Framing
 from aec.canceller.front.units import blocks_in
 from aec.canceller.linear.model import Model
@@ -24,6 +24,7 @@ def new_fit(framing: Framing) -> Fit:
     scalars = new_scalars(
         mic_sum=0.0,
         error_sum=0.0,
+        left=1.0,  # the share of the mic's energy that the filter has lately left
         working=False,
         has_kept=False,
         misfit_blocks=0,  # since the kept filter stopped fitting; zero while it fits
@@ -42,7 +43,8 @@ def assess(fit: Fit, model: Model, echo_found: bool) -> bool:
     own.error_sum += model.steady.scalars.error_energy
     if energies.blocks % KEEP_BLOCKS:
         return False
-    was_working, own.working = own.working, own.error_sum < WORKING * own.mic_sum
+    own.left = (own.error_sum + TINY) / (own.mic_sum + TINY)
+    was_working, own.working = own.working, own.left < WORKING
     own.mic_sum = own.error_sum = 0.0
     if not (echo_found and own.working and was_working) or 0 < own.misfit_blocks < 2 * KEEP_BLOCKS:
         return False

@@ -5,11 +5,12 @@ from typing import NamedTuple
 from aec.canceller.front.delay_line import DelayLine
 from aec.canceller.front.dsp import TINY, Reals, Scalars, Spectra, f32, mean, new_scalars, power, reals
 from aec.canceller.front.framing import Framing
-from aec.canceller.front.units import fading, smoothing
+from aec.canceller.front.peak import follow_peak, new_peak
+from aec.canceller.front.units import bels_a_block, smoothing
 from aec.kernels.jit import kernel
 
 SMOOTHING = f32(smoothing(0.4))  # of far-end sound
-PEAK_DECAY = fading(4.0)  # 1 dB a second
+PEAK_FALL = bels_a_block(db_per_s=1.1)
 ACTIVE_SHARE = 1e-3  # the far end plays when it is within 30 dB of its peak
 TRUST_KNEE = f32(0.3)  # a bin with this share of the mean far-end power is half trusted
 CEILING = 4.0  # no weight's power is likely to exceed the mic's peak over the far end's by more
@@ -19,12 +20,14 @@ class Levels(NamedTuple):
     far: Reals  # each bin's usual power while the far end plays
     error: Reals
     trust: Reals  # 0 to 1: weights in bins that the far end hardly reaches are mostly noise
+    far_peak: Scalars
+    mic_peak: Scalars
     scalars: Scalars
 
 
 def new_levels(framing: Framing) -> Levels:
-    scalars = new_scalars(far_peak=0.0, mic_peak=0.0, far_active=False)
-    return Levels(reals(framing.bins), reals(framing.bins), reals(framing.bins), scalars)
+    scalars = new_scalars(far_active=False)
+    return Levels(reals(framing.bins), reals(framing.bins), reals(framing.bins), new_peak(), new_peak(), scalars)
 
 
 @kernel
@@ -33,11 +36,11 @@ def track_levels(levels: Levels, line: DelayLine, mic: Spectra, error: Spectra, 
     far_power = 0.0
     for channel in range(len(line.window)):
         far_power += mean(line.powers[line.order[channel * partitions]])
-    scalars.far_active = far_power > ACTIVE_SHARE * scalars.far_peak + TINY
-    scalars.mic_peak = max(scalars.mic_peak * PEAK_DECAY, mic_energy)
+    scalars.far_active = far_power > ACTIVE_SHARE * levels.far_peak.power + TINY
+    follow_peak(levels.mic_peak, mic_energy, PEAK_FALL)
+    follow_peak(levels.far_peak, far_power, PEAK_FALL * scalars.far_active)  # or a pause's hiss would come to count
     if not scalars.far_active:
         return
-    scalars.far_peak = max(scalars.far_peak * PEAK_DECAY, far_power)
     for k in range(len(mic)):
         levels.far[k] *= f32(1) - SMOOTHING
         levels.error[k] += SMOOTHING * (min(power(error[k]), power(mic[k])) - levels.error[k])
@@ -63,4 +66,4 @@ def unexplained(levels: Levels, factor: float, path_power: Reals) -> None:
 
 @kernel
 def ceiling(levels: Levels) -> float:
-    return CEILING * levels.scalars.mic_peak / (levels.scalars.far_peak + TINY)
+    return CEILING * levels.mic_peak.power / levels.far_peak.power

@@ -192,6 +192,15 @@ def learned_onset(model: Model) -> int:
     return onset
 
 
+@kernel
+def share_from(model: Model, partition: int) -> float:
+    """The share of the steady filter's power that lies in this partition and later ones."""
+    late = 0.0
+    for row in range(len(model.norms)):
+        late += model.norms[row] ** 2 * (row % model.scalars.partitions >= partition)
+    return late / (dot(model.norms, model.norms) + TINY)
+
+
 @inlined
 def move_taps(model: Model, samples: int, taps: Reals) -> None:
     """Move both filters toward their start, for a far end that is now that much more delayed. `taps` is scratch."""

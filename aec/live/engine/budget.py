@@ -10,7 +10,7 @@ import numpy as np
 from aec.canceller import EchoCanceller
 from aec.errors import InputError, Parameter
 from aec.live.devices.device import BLOCK_S
-from aec.settings import MIN_TAIL_MS, Settings
+from aec.settings import MIN_TAIL_MS, USUAL_TAIL_MS, Settings
 
 MAX_LOAD = 0.6  # of one core; the rest is for the callbacks, which share it, and for catching up
 ADVISED_LOAD = 0.4  # advice must hold when it is measured again
@@ -48,7 +48,7 @@ def measure_load(canceller: EchoCanceller) -> float:
 
 def _lighter_settings(settings: Settings, load: float) -> Iterator[dict[str, Any]]:
     """The smallest changes first: the cost is roughly proportional to the tail."""
-    tail_ms = int(0.8 * settings.tail_ms * ADVISED_LOAD / load)
+    tail_ms = int(0.8 * (settings.tail_ms or USUAL_TAIL_MS) * ADVISED_LOAD / load)
     if tail_ms >= 4 * MIN_TAIL_MS:  # a shorter one misses too much of a room
         yield {"tail_ms": tail_ms}
     usual: dict[str, Any] = {"domain": Settings.domain, "algorithm": Settings.algorithm, "tail_ms": Settings.tail_ms}
