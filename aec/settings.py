@@ -14,6 +14,7 @@ USUAL_TAIL_MS, GROWN_TAIL_MS = 256, 1_024  # a tail that is left open starts at 
 MAX_DELAY_MS = 2_000
 INT16_FULL_SCALE = 32_768
 LARGEST_SAMPLE = 65536.0  # admits floats on the 16-bit scale; far beyond it, products of powers overflow float32
+SNR_DB = 30  # of an echo that is made with a known path, as in the papers
 MIN_BUFFER_MS, MAX_BUFFER_MS = 1, 1_000
 BUFFER_MS = 40  # the slack asked of a sound driver: enough for a callback that has to wait for the GIL
 

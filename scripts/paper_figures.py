@@ -4,6 +4,7 @@ Each curve is the mean in decibels of several seeded runs. The tables that are p
 """
 
 import argparse
+import dataclasses
 import json
 from collections.abc import Callable
 from functools import partial
@@ -12,17 +13,17 @@ from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from scipy.signal import fftconvolve
 
 from aec import filters
-from aec.plots.style import PALETTE, label, new_figure
+from aec.measure import Misalignment, make_echo, measure_misalignment
+from aec.plots.comparison import draw_misalignment
+from aec.plots.style import new_figure
 
 RATE = 8_000
 RUNS = 10
-POINT_SAMPLES = 40
+POINT_S = 0.005
 TARGET_DB = -20
 LINES = ("NLMS", "IPNLMS", "PNLMS", "EG±", "EG±, u = ‖h‖₁", "NNG-PNLMS", "INLMS")  # each keeps its colour throughout
-DASHES = ("-", "--", "-.", ":")
 
 Kind = Callable[..., filters.AdaptiveFilter]
 PROPORTIONATE: dict[str, Kind] = {
@@ -72,31 +73,31 @@ def line_experiments(file: Path) -> list[Experiment]:
     return experiments
 
 
-def misalignment(experiment: Experiment, kind: Kind, seed: int) -> np.ndarray:
-    """‖h - ĥ‖² / ‖h‖², of shape (paths, points)."""
-    rng = np.random.default_rng(seed)
-    x = rng.standard_normal(len(experiment.paths) * experiment.samples)
+def mean_misalignment(experiment: Experiment, kind: Kind) -> Misalignment:
+    runs = [misalignment(experiment, kind, np.random.default_rng(seed)) for seed in range(RUNS)]
+    return dataclasses.replace(runs[0], curve_db=np.mean([run.curve_db for run in runs], axis=0))
+
+
+def misalignment(experiment: Experiment, kind: Kind, random: np.random.Generator) -> Misalignment:
+    far = random.standard_normal(len(experiment.paths) * experiment.samples)
+    echo = make_echo(far, experiment.paths, sample_rate=RATE, snr_db=experiment.snr_db, random=random)
     adaptive = kind(len(experiment.paths[0]), experiment.step)
-    points = np.arange(len(x)).reshape(len(experiment.paths), -1, POINT_SAMPLES)
-    curve = np.empty(points.shape[:2])
-    for phase, path in enumerate(experiment.paths):
-        noise = rng.standard_normal(len(x)) * np.linalg.norm(path) * 10 ** (-experiment.snr_db / 20)
-        y = fftconvolve(x, path)[: len(x)] + noise
-        for point, samples in enumerate(points[phase]):
-            adaptive.process(x[samples], y[samples])
-            curve[phase, point] = np.sum((adaptive.weights - path) ** 2) / np.sum(path**2)
-    return curve
+
+    def learn(*, mic: np.ndarray, far: np.ndarray) -> np.ndarray:
+        adaptive.process(far, mic)
+        return adaptive.weights
+
+    return measure_misalignment(learn, echo, every_s=POINT_S)
 
 
 def draw(axes: Axes, experiment: Experiment) -> None:
     print(f"{experiment.title}: samples to {TARGET_DB} dB")
-    for order, (name, kind) in enumerate(experiment.kinds.items()):
-        curves = np.mean([10 * np.log10(misalignment(experiment, kind, seed)) for seed in range(RUNS)], axis=0)
-        times_s = np.arange(1, curves.size + 1) * POINT_SAMPLES / RATE
-        axes.plot(times_s, curves.ravel(), DASHES[order % len(DASHES)], color=PALETTE[LINES.index(name)], label=name)
-        counts = [(row.argmax() + 1) * POINT_SAMPLES if row.any() else "not reached" for row in curves < TARGET_DB]
-        print(f"  {name:15}", *counts, sep="  ")
-    label(axes, title=experiment.title, x="Time at 8 kHz (s)", y="Misalignment (dB)")
+    curves = {name: mean_misalignment(experiment, kind) for name, kind in experiment.kinds.items()}
+    for name, curve in curves.items():
+        times_s = [curve.time_to(TARGET_DB, path=path) for path in range(len(experiment.paths))]
+        print(f"  {name:15}", *("not reached" if time is None else round(time * RATE) for time in times_s), sep="  ")
+    draw_misalignment(axes, curves.values(), title=experiment.title, looks=map(LINES.index, curves))
+    axes.set_xlabel("Time at 8 kHz (s)")
 
 
 def save(file: Path, experiments: list[Experiment]) -> None:
@@ -107,7 +108,8 @@ def save(file: Path, experiments: list[Experiment]) -> None:
     for axes, experiment in zip(panels.flat, experiments, strict=False):
         draw(axes, experiment)
         axes.label_outer()
-    figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False)
+    names = list(experiments[0].kinds)
+    figure.legend(panels[0, 0].lines[: len(names)], names, loc="outside lower center", ncols=5, frameon=False)
     figure.savefig(file)
 
 

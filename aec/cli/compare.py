@@ -1,31 +1,53 @@
-"""`aec compare`: the algorithms side by side on one pair."""
+"""`aec compare`: algorithms and their parameters side by side, on a recorded pair or on a known echo path."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
+from aec.algorithms import KNOBS
 from aec.cli import options
-from aec.cli.erle import erle_json, time_to
+from aec.cli.compare_report import draw_trials, print_trials, trials_json
 from aec.cli.plotting import check_plot, write_plot
-from aec.cli.printing import figure, print_json, print_table, print_warning, progress_bar
+from aec.cli.printing import print_json, print_warning, progress_bar
+from aec.errors import InputError
+from aec.settings import SNR_DB
 
 if TYPE_CHECKING:
     from aec.files import Trial
 
-_FIGURES = ("ERLE", "Steady", "To 10 dB", "To 20 dB", "CPU")
+_ONLY_WITH = {"mic": ("mic_channel", "suppress"), "path": ("path_channel", "snr_db", "shift_ms")}
 
 
 def _names(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> list[str]:
     return [name for value in values for name in value.lower().replace(",", " ").split()]
 
 
-@click.command(short_help="Run several algorithms on one pair, side by side.")
+def _numbers(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> list[float]:
+    try:
+        return [float(word) for word in _names(context, option, values) or values]
+    except ValueError:
+        raise click.BadParameter(f"{' '.join(values)!r} is not a list of numbers, such as 0.1,0.5,1.") from None
+
+
+def _knob_lists(command: options.Command) -> options.Command:
+    for name in reversed(KNOBS):
+        option = click.option(
+            f"--{name}", multiple=True, callback=_numbers, metavar="LIST", help=options.knob_help(name)
+        )
+        command = option(command)
+    return command
+
+
+@click.command(short_help="Run several algorithms or settings side by side.")
 @click.option("--far", type=options.PATH, metavar="FILE", required=True, help="What the loudspeaker played.")
-@click.option("--mic", type=options.PATH, metavar="FILE", required=True, help="What the microphone heard.")
+@click.option("--mic", type=options.PATH, metavar="FILE", help="What the microphone heard,")
+@click.option("--path", type=options.PATH, metavar="FILE", help="or an impulse response to make the echo with.")
 @click.option("-o", "--out", "folder", type=options.PATH, metavar="DIR", help="Write each output here, to listen to.")
 @options.channel_option("far")
 @options.channel_option("mic")
+@options.channel_option("path")
 @click.option(
     "--algorithm",
     "algorithms",
@@ -40,53 +62,71 @@ def _names(_context: click.Context, _option: click.Parameter, values: tuple[str,
     multiple=True,
     callback=_names,
     metavar="NAMES",
-    help="frequency, time, or both.  [default: frequency]",
+    help="frequency, time, or both.  [default: frequency; time with --path]",
 )
+@_knob_lists
 @options.tail_option
 @click.option("--suppress/--no-suppress", help="Add the residual suppressor, which hides the differences.")
+@click.option(
+    "--snr-db", type=float, metavar="DB", help=f"With --path: the echo over white noise.  [default: {SNR_DB}]"
+)
+@click.option("--shift-ms", type=float, metavar="MS", help="With --path: move it this much later, halfway through.")
+@click.option("--csv", type=options.PATH, metavar="FILE", help="Write the curves into this file.")
 @options.plot_option
 @options.json_option
 @options.force_option
-def compare(
-    far: Path, mic: Path, far_channel: int | None, mic_channel: int | None, plot: Path | None, as_json: bool, **job: Any
-) -> None:
-    """Compare the adaptive filters' ERLE, convergence and share of a CPU core.
+def compare(*, csv: Path | None, plot: Path | None, as_json: bool, force: bool, **job: Any) -> None:
+    """Compare the adaptive filters' convergence, ERLE and share of a CPU core.
 
     \b
       aec compare --far far.wav --mic mic.wav --plot erle.png
-      aec compare --far far.wav --mic mic.wav --algorithm ipnlms,nlms --domain frequency,time -o outputs
+      aec compare --far far.wav --mic mic.wav --algorithm ipnlms,nlms --step 0.1,0.5,1 --csv curves.csv
+      aec compare --far speech.wav --path room.wav --shift-ms 6 --plot misalignment.png
 
+    Each algorithm runs with every combination of the listed values that apply to it.
+    With --path, the papers' bare filters learn the whole of that path, and their misalignment is measured.
     See `aec cancel --help` for the algorithms in each domain.
     """
-    from aec.files import compare_files, open_audio
+    from aec.files import check_destination, write_curves
 
-    far_file, mic_file = open_audio(far, channel=far_channel), open_audio(mic, channel=mic_channel)
-    check_plot(plot, inputs=(far, mic), force=job["force"])
-    with progress_bar("Comparing") as progress:
-        trials = compare_files(far=far_file, mic=mic_file, progress=progress, **job)
-    if reason := trials[0].erle.reason:
+    inputs = [job[name] for name in ("far", "mic", "path") if job[name]]
+    check_plot(plot, inputs=inputs, force=force)
+    if csv:
+        check_destination(csv, inputs=inputs, force=force)
+        if csv.suffix.lower() != ".csv":
+            raise InputError(f"the curves are written as CSV, so end {csv} in .csv")
+    trials = _run(_typed(job), force=force)
+    if (reason := trials[0].erle.reason) and not trials[0].misalignment:
         print_warning(f"there is no ERLE to measure: {reason}")
     if as_json:
-        print_json({"results": [_as_json(trial) for trial in trials]})
+        print_json(trials_json(trials))
     else:
-        print_table(("Algorithm", "Domain", *_FIGURES), map(_row, trials), right=_FIGURES)
-        if any(trial.erle.noise_limited for trial in trials):
-            click.echo("* held down by the room's noise")
+        print_trials(trials)
+    if csv:
+        write_curves(trials, csv)
     if plot:
-        from aec.plots import plot_comparison
-
-        results = {f"{trial.settings.algorithm}, {trial.settings.domain}": trial.erle for trial in trials}
-        write_plot(plot_comparison(results), plot)
+        write_plot(draw_trials(trials), plot)
 
 
-def _row(trial: "Trial") -> tuple[str, ...]:
-    erle = trial.erle
-    times = ["-" if erle.reason else time_to(seconds) for seconds in (erle.time_to_10_db_s, erle.time_to_20_db_s)]
-    steady = ("*" if erle.noise_limited else "") + figure(erle.steady_db, "dB")
-    cpu = figure(trial.cpu_percent, "%", digits=2)
-    return trial.settings.algorithm, trial.settings.domain, figure(erle.erle_db, "dB"), steady, *times, cpu
+def _typed(job: dict[str, Any]) -> dict[str, Any]:
+    """The options that the user gave. The others have defaults of their own in each kind of comparison."""
+    source = click.get_current_context().get_parameter_source
+    typed = {name: value for name, value in job.items() if source(name) is not ParameterSource.DEFAULT}
+    if typed.get("suppress") is False:
+        del typed["suppress"]
+    if ("mic" in typed) == ("path" in typed):
+        raise InputError("give either --mic, a recording, or --path, an impulse response")
+    for needed, names in _ONLY_WITH.items():
+        if needed not in typed and (stray := [name for name in names if name in typed]):
+            raise InputError(f"--{stray[0].replace('_', '-')} needs --{needed}")
+    return typed
 
 
-def _as_json(trial: "Trial") -> dict[str, Any]:
-    names = {"algorithm": trial.settings.algorithm, "domain": trial.settings.domain}
-    return names | erle_json(trial.erle) | {"cpu_percent": trial.cpu_percent, "out": trial.out}
+def _run(job: dict[str, Any], *, force: bool) -> list["Trial"]:
+    from aec.files import compare_files, compare_on_path, open_audio
+
+    for name in ("far", "mic", "path"):
+        if name in job:
+            job[name] = open_audio(job[name], channel=job.pop(f"{name}_channel", None))
+    with progress_bar("Comparing") as progress:
+        return (compare_files if "mic" in job else compare_on_path)(force=force, progress=progress, **job)

@@ -66,6 +66,7 @@ def erle(out_delay_ms: float | None, plot: Path | None, as_json: bool, force: bo
 def erle_json(result: "Erle") -> dict[str, Any]:
     return {
         "erle_db": result.erle_db,
+        "start_erle_db": result.start_db,
         "steady_erle_db": result.steady_db,
         "time_to_10_db_s": result.time_to_10_db_s,
         "time_to_20_db_s": result.time_to_20_db_s,
@@ -76,7 +77,7 @@ def erle_json(result: "Erle") -> dict[str, Any]:
 
 
 def time_to(seconds: float | None) -> str:
-    return "never" if seconds is None else figure(seconds, "s")
+    return "never" if seconds is None else figure(seconds, "s", digits=2)
 
 
 def _summary(result: "Erle", *, found_talk: bool) -> dict[str, str]:
@@ -84,6 +85,7 @@ def _summary(result: "Erle", *, found_talk: bool) -> dict[str, str]:
     if result.erle_db is not None:
         counted = "of the far end alone" if found_talk else "of sound, all taken for echo; --far leaves out double talk"
         rows |= {
+            "Start": f"{figure(result.start_db, 'dB')} over the first two seconds of echo",
             "Time to 10 dB": time_to(result.time_to_10_db_s),
             "Time to 20 dB": time_to(result.time_to_20_db_s),
             "Octave (Hz)": " ".join(f"{hz:>5}" for hz in result.octaves_db),

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from aec.measure import DelayTrack
 
 _LISTED_JUMPS = 5
+_NO_DECAY = "not measured: too little of a decay shows above the noise"
 _NO_DRIFT = "not measured: the echo is too short or too unsteady"
 
 
@@ -133,10 +134,11 @@ def _card_summary(result: "Latency") -> dict[str, str]:
     lost = f", {result.xruns} xruns" if result.xruns else ""
     return {
         "Round trip": f"{trip.delay_ms:.2f} ms (median of {len(trip.delays_ms)}, spread {trip.spread_ms:.2f} ms{lost})",
-        "Driver claims": figure(result.driver_ms, "ms"),
+        "Driver claims": "unknown" if result.driver_ms is None else figure(result.driver_ms, "ms"),
         "Clock drift": _drift(trip.drift_ppm),
         "Echo return loss": figure(path.return_loss_db, "dB"),
         "Echo path": f"{path.length_ms:.0f} ms long, sparseness {path.sparseness:.2f}; use --tail-ms {path.tail_ms}",
+        "Reverberation": _NO_DECAY if path.reverberation_s is None else f"{path.reverberation_s:.2f} s (RT60)",
         "Canceller latency": f"{result.canceller_ms:.1f} ms at {path.sample_rate} Hz",
     }
 
@@ -153,6 +155,7 @@ def _card_json(result: "Latency") -> dict[str, Any]:
         "path_length_ms": path.length_ms,
         "sparseness": path.sparseness,
         "tail_ms": path.tail_ms,
+        "reverberation_time_s": path.reverberation_s,
         "canceller_latency_ms": result.canceller_ms,
         "sample_rate": path.sample_rate,
         "xruns": result.xruns,

@@ -8,6 +8,7 @@ import click
 from aec.cli import options
 from aec.cli.device_options import choose_device, simulate_option
 from aec.cli.options import take_settings
+from aec.cli.plotting import check_plot, write_plot
 from aec.cli.streaming import run_stream, stream_options
 
 
@@ -16,6 +17,7 @@ from aec.cli.streaming import run_stream, stream_options
 @options.channel_option("far")
 @click.option("-o", "--out", type=options.PATH, metavar="FILE", help="Write the cleaned microphone to this WAV file.")
 @click.option("--monitor", metavar="DEVICE", help="Play the cleaned microphone on this device.")
+@options.plot_option
 @simulate_option
 @stream_options
 def live(
@@ -24,6 +26,7 @@ def live(
     far_channel: int | None,
     out: Path | None,
     monitor: str | None,
+    plot: Path | None,
     record: Path | None,
     duration: float | None,
     as_json: bool,
@@ -47,6 +50,7 @@ def live(
 
     settings = take_settings(choices)
     file = open_audio(far, channel=far_channel)
+    check_plot(plot, inputs=[far], force=force)
     device = choose_device(**choices)
     player = FilePlayer(file, device)
     if monitor is None:
@@ -55,10 +59,14 @@ def live(
         engine = monitoring_engine(
             device, find_monitor(monitor, device), player.playback, settings, duration_s=duration
         )
-    run_stream(
+    erle = run_stream(
         engine,
         plan_recording(out=out, folder=record, inputs=[far], force=force),
         greeting=f"Playing {far} through {device.name} at {device.rate} Hz. Ctrl-C stops.",
         as_json=as_json,
         go_on=lambda: player.feed(stream_s=engine.status.seconds),
     )
+    if plot:
+        from aec.plots import plot_erle
+
+        write_plot(plot_erle(erle), plot)

@@ -43,7 +43,7 @@ def stream_options(command: options.Command) -> options.Command:
 
 def run_stream(
     engine: "Engine", plan: "Plan", *, greeting: str, as_json: bool, go_on: Callable[[], bool] = lambda: True
-) -> None:
+) -> "Erle":
     """Run until the engine ends, `go_on` says no, or a signal comes; then print the result."""
     from aec.cli.display import drivers_silenced, status_display
     from aec.live.devices.threads import hurry
@@ -57,7 +57,9 @@ def run_stream(
     with _stop_requests() as stop, drivers_silenced(), engine, status_display(greeting) as show:
         while not (engine.wait(REFRESH_S) or stop.is_set()) and go_on():
             show(engine.status)
-    _report(engine, erle.finish(), list(plan), as_json=as_json)
+    measured = erle.finish()
+    _report(engine, measured, list(plan), as_json=as_json)
+    return measured
 
 
 def _report(engine: "Engine", erle: "Erle", files: list[Path], *, as_json: bool) -> None:

@@ -1,12 +1,15 @@
 """Audio files: reading them in blocks, cancelling recorded pairs, and writing without putting any file at risk."""
 
 from aec.files.cancelling import CancelResult, cancel_blocks, cancel_files
-from aec.files.comparing import Trial, compare_files
+from aec.files.comparing import compare_files
+from aec.files.curves import write_curves
 from aec.files.destination import check_destination, replacing
 from aec.files.folder import PairOutcome, cancel_folder
+from aec.files.known_path import compare_on_path
 from aec.files.measuring import measure_delay_files, measure_erle_files
 from aec.files.pair import Pair, align_pair
 from aec.files.reading import AudioFile, open_audio
+from aec.files.trials import Trial
 from aec.files.writing import AudioWriter, write_audio
 
 __all__ = [
@@ -22,9 +25,11 @@ __all__ = [
     "cancel_folder",
     "check_destination",
     "compare_files",
+    "compare_on_path",
     "measure_delay_files",
     "measure_erle_files",
     "open_audio",
     "replacing",
     "write_audio",
+    "write_curves",
 ]

@@ -1,83 +1,47 @@
 """Run several algorithms over one recorded pair, and measure them all alike."""
 
-import contextlib
 import dataclasses
-from collections.abc import Sequence
-from pathlib import Path
+import functools
+from typing import Any
 
 from aec.files.cancelling import cancel_blocks
-from aec.files.destination import StrPath, check_destination, make_folder
+from aec.files.destination import StrPath
+from aec.files.lineup import line_up
 from aec.files.measuring import require_echo
 from aec.files.pair import Pair, align_pair, check_channels
 from aec.files.progress import Progress, no_progress, part
 from aec.files.reading import AudioFile
-from aec.files.writing import AudioWriter, write_audio
-from aec.measure import Erle, ErleMeter
-from aec.settings import ALGORITHMS, Settings
-
-
-@dataclasses.dataclass(frozen=True)
-class Trial:
-    settings: Settings
-    erle: Erle
-    cpu_percent: float  # of one core, for the canceller alone to keep up with real time
-    out: Path | None
+from aec.files.trials import Trial, plan_outputs, run_trials
+from aec.files.writing import AudioWriter
+from aec.measure import ErleMeter
+from aec.settings import Settings
 
 
 def compare_files(
     *,
     far: AudioFile,
     mic: AudioFile,
-    algorithms: Sequence[str] = (),
-    domains: Sequence[str] = (),
-    tail_ms: float | None = Settings.tail_ms,
     suppress: bool = False,
     folder: StrPath | None = None,
     force: bool = False,
     progress: Progress = no_progress,
+    **options: Any,
 ) -> list[Trial]:
-    """Try each algorithm in each of the domains that has it.
+    """Try each of `algorithms` in each of the `domains` that has it. With `folder`, the outputs are written there.
 
     Without `algorithms`, all are tried. Without `domains`, each algorithm runs in the frequency domain if it can.
-    With `folder`, each output is written there as `ALGORITHM-DOMAIN.wav`.
+    The other options are those of `EchoCanceller`, and `step`, `kappa`, `rho` and `u` may be lists.
     """
     check_channels(far=far, mic=mic)
-    common = Settings(sample_rate=mic.rate, tail_ms=tail_ms, suppress=suppress, far_channels=far.channels)
-    lineup = [dataclasses.replace(common, algorithm=name, domain=where) for name, where in _lineup(algorithms, domains)]
-    outs = [Path(folder, f"{entry.algorithm}-{entry.domain}.wav") if folder else None for entry in lineup]
-    for path in filter(None, outs):
-        if path.parent.exists():
-            check_destination(path, inputs=(far.path, mic.path), force=force)
-    steps = len(lineup) + 1
-    survey_progress, *progresses = (part(progress, step / steps, (step + 1) / steps) for step in range(steps))
-    pair = align_pair(far=far, mic=mic, progress=survey_progress)
+    lineup = line_up(sample_rate=mic.rate, far_channels=far.channels, suppress=suppress, **options)
+    outs = plan_outputs(lineup, folder, inputs=(far, mic), force=force)
+    survey_share = 1 / (len(lineup) + 1)
+    pair = align_pair(far=far, mic=mic, progress=part(progress, 0, survey_share))
     require_echo(pair)
-    if folder:
-        make_folder(Path(folder))
-    trials: list[Trial] = []
-    with contextlib.ExitStack() as files:  # no output takes its place until all are complete
-        for settings, out, advance in zip(lineup, outs, progresses, strict=True):
-            writer = files.enter_context(write_audio(out, like=mic)) if out else None
-            erle, cpu_s = _run(settings, pair, writer, advance)
-            trials.append(Trial(settings, erle, 100 * cpu_s / mic.seconds, out))
-    return trials
+    return run_trials(functools.partial(_run, pair), lineup, outs, like=mic, progress=part(progress, survey_share, 1))
 
 
-def _lineup(algorithms: Sequence[str], domains: Sequence[str]) -> list[tuple[str, str]]:
-    """Combinations that do not exist are left out, except where that would hide a mistaken name."""
-    if not domains:
-        homes = {name: domain for domain, names in reversed(ALGORITHMS.items()) for name in names}
-        chosen = [(name, homes.get(name, Settings.domain)) for name in algorithms or ALGORITHMS[Settings.domain]]
-        return list(dict.fromkeys(chosen))
-    asked = [
-        (name, domain) for domain in domains for name in algorithms or ALGORITHMS.get(domain, [Settings.algorithm])
-    ]
-    found = {name for name, domain in asked if name in ALGORITHMS.get(domain, ())}
-    lacking = {(name, domain) for domain, names in ALGORITHMS.items() for name in found.difference(names)}
-    return [entry for entry in dict.fromkeys(asked) if entry not in lacking]
-
-
-def _run(settings: Settings, pair: Pair, writer: AudioWriter | None, progress: Progress) -> tuple[Erle, float]:
+def _run(pair: Pair, settings: Settings, writer: AudioWriter | None, progress: Progress) -> Trial:
     from aec.measure.timing import TimedCanceller  # imports numba
 
     canceller, meter = TimedCanceller(**dataclasses.asdict(settings)), ErleMeter(sample_rate=settings.sample_rate)
@@ -85,4 +49,4 @@ def _run(settings: Settings, pair: Pair, writer: AudioWriter | None, progress: P
         meter.feed(far=far, mic=mic, out=out)
         if writer:
             writer.write(out)
-    return meter.finish(), canceller.cpu_s
+    return Trial(settings, meter.finish(), 100 * canceller.cpu_s / pair.mic.seconds)

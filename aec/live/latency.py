@@ -10,7 +10,7 @@ from aec.errors import RunError
 from aec.live.devices.device import Device
 from aec.live.probe import play_and_record
 from aec.measure import RoundTrip, measure_round_trip, sweep_signal
-from aec.measure.sweep import LEVEL_DB, SWEEPS
+from aec.measure.sweep import LEVEL_DB, LISTEN_S, SWEEPS
 
 _CLIPPED = 0.999
 
@@ -18,7 +18,7 @@ _CLIPPED = 0.999
 @dataclass(frozen=True)
 class Latency:
     round_trip: RoundTrip
-    driver_ms: float  # what the driver claims for input and output together
+    driver_ms: float | None  # what the driver claims for input and output together; None if that cannot be true
     canceller_ms: float  # what the canceller adds to the microphone at this rate
     xruns: int
 
@@ -37,4 +37,6 @@ def measure_latency(device: Device, *, sweeps: int = SWEEPS, level_db: float = L
     if np.abs(capture.mic).max() >= _CLIPPED:
         logging.getLogger("aec").warning("Warning: the microphone clipped, so only the delay can be trusted.")
     canceller_ms = 1000 * aec.EchoCanceller(device.rate).latency / device.rate
-    return Latency(round_trip, capture.claimed_latency_ms, canceller_ms, capture.xruns)
+    # The sweeps came back in time, so a longer claim is false. PortAudio's for JACK can be days.
+    credible = 0 < capture.claimed_latency_ms <= 1000 * LISTEN_S
+    return Latency(round_trip, capture.claimed_latency_ms if credible else None, canceller_ms, capture.xruns)

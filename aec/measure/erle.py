@@ -74,7 +74,7 @@ class ErleMeter:
             erle = Erle(reason="the mic is silent")
         elif not self._sounds.get("far", True):
             erle = Erle(reason="the far end is silent")
-        elif not self._echo_found:
+        elif "far" in self._sounds and not self._echo_found:
             erle = Erle(reason="the mic holds no echo of the far end")
         elif not self._sounds["out"]:
             erle = Erle(reason="the output is silent throughout")
@@ -105,16 +105,17 @@ class ErleMeter:
         start = max(0, min(self._judged, stop - _CHUNK) - _CONTEXT)  # a short last chunk looks further back
         tracks = self._narrow.read(start * talk.HOP, (stop + context) * talk.HOP).T
         mic, near = tracks[:2]
-        counts = talk.voice_absent(near=near, mic=mic)
-        alone = talk.far_alone(tracks=tracks[2:], mic=mic) if "far" in self._sounds else counts
-        self._echo_found |= alone is not None
-        counts &= False if alone is None else alone
-        self._enter(self._energies.read(self._judged, stop), counts[self._judged - start : stop - start])
+        local = talk.voice_present(near=near, mic=mic)
+        echoing = np.full(len(local), "far" not in self._sounds)
+        if "far" in self._sounds and (found := talk.echo_and_local(tracks=tracks[2:], mic=mic)):
+            echoing, local, self._echo_found = found[0], local | found[1], True
+        new = slice(self._judged - start, stop - start)
+        self._enter(self._energies.read(self._judged, stop), counts=(echoing & ~local)[new], local=local[new])
         self._judged = stop
         self._energies.forget_before(stop)
         self._narrow.forget_before((stop - _CHUNK - _CONTEXT) * talk.HOP)
 
-    def _enter(self, energies: np.ndarray, counts: np.ndarray) -> None:
+    def _enter(self, energies: np.ndarray, *, counts: np.ndarray, local: np.ndarray) -> None:
         while self._judged + len(counts) > _STEPS * self._step:
             table = self._steps.view(np.float32).reshape(_STEPS, -1)
             table[: _STEPS // 2], table[_STEPS // 2 :] = table[::2] + table[1::2], 0
@@ -122,6 +123,7 @@ class ErleMeter:
         steps = (self._judged + np.arange(len(counts))) // self._step
         np.add.at(self._steps["frames"], steps, 1)
         np.add.at(self._steps["counted"], steps, counts)
+        np.add.at(self._steps["local"], steps, local)
         for name, bands in zip(("mic", "out"), energies.swapaxes(0, 1), strict=True):
             np.add.at(self._steps[name], steps, bands.sum(axis=1))
             np.add.at(self._steps[f"{name}_counted"], steps, bands * counts[:, None])

@@ -13,6 +13,7 @@ MAX_ERLE_DB = 100.0  # what an output of digital silence reads as
 MIN_COUNTED_S = 0.25
 _SILENT = 1e-3  # of the echo's loud level
 _ABOVE_NOISE = 4.0  # power ratio
+_START_S = 2.0  # of counted time
 _CURVE_S = 0.5  # the window of ERLE over time
 _HOLD_S = 1.0  # of echo, for which a level must hold to count as reached
 _QUIET_PERCENTILE = 5  # the mic's quietest moments show the room's noise
@@ -21,7 +22,7 @@ _EMPTY_BAND = 1e-5  # of the echo's energy
 
 # The sums kept for one step of time: over all its frames, and by octave over those that count.
 STEP = np.dtype(
-    [("frames", "f4"), ("mic", "f4"), ("out", "f4"), ("counted", "f4")]
+    [("frames", "f4"), ("mic", "f4"), ("out", "f4"), ("counted", "f4"), ("local", "f4")]
     + [(name, "f4", len(OCTAVES_HZ)) for name in ("mic_counted", "out_counted")]
 )
 
@@ -42,6 +43,8 @@ class Erle:
     out_delay_ms: float = 0.0  # by which the output trailed the mic before it was aligned
     times_s: np.ndarray = field(default_factory=lambda: np.zeros(0))
     curve_db: np.ndarray = field(default_factory=lambda: np.zeros(0))  # NaN wherever nothing counts
+    double_talk: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))  # true where local sound is why
+    start_db: float | None = None  # over the first two seconds of the counted time
 
 
 def summarise(steps: np.ndarray, *, frame_s: float, noise_counted: bool) -> Erle:
@@ -57,6 +60,7 @@ def summarise(steps: np.ndarray, *, frame_s: float, noise_counted: bool) -> Erle
     mic_bands, out_bands = (steps[name].astype(float) * counts[:, None] for name in ("mic_counted", "out_counted"))
     mic, out = mic_bands.sum(axis=1), out_bands.sum(axis=1)
     steady = counts & (np.cumsum(counted_s) >= counted_s.sum() / 2)
+    start = counts & (np.cumsum(counted_s) - counted_s < _START_S)
     step_s = float(steps["frames"][0]) * frame_s
     times_s = (np.arange(len(steps)) + 0.5) * step_s
     reach = round(_CURVE_S / step_s / 2)
@@ -72,6 +76,8 @@ def summarise(steps: np.ndarray, *, frame_s: float, noise_counted: bool) -> Erle
         counted_s=float(counted_s.sum()),
         times_s=times_s,
         curve_db=curve,
+        double_talk=~counts & (steps["local"] > 0),
+        start_db=float(_ratio_db(mic[start].sum(), out[start].sum())),
     )
 
 

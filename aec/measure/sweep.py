@@ -15,7 +15,7 @@ LEVEL_DB = -15.0  # of the peaks: as loud as speech on a call
 _SWEEP_S = 0.4
 _FADE_S = 0.02
 _LOWEST_HZ, _HIGHEST_HZ = 50, 20_000
-_LISTEN_S = 1.5  # after each sweep: a second of delay, and the room's decay
+LISTEN_S = 1.5  # after each sweep: a second of delay, and the room's decay
 _STAGGER_S = 0.05  # each pause is this much longer, so an echo that is late for its sweep cannot pass for the next's
 _AGREEMENT_S = 0.02  # most sweeps must agree this closely
 _WARM_UP_S = 0.3  # devices fade in
@@ -40,7 +40,7 @@ def sweep_signal(*, sample_rate: int, sweeps: int = SWEEPS, level_db: float = LE
     growth = np.log(min(_HIGHEST_HZ, sample_rate / 2) / _LOWEST_HZ) / _SWEEP_S
     fade = np.sin(np.pi / 2 * np.minimum(1, np.minimum(seconds, 10 * seconds[::-1]) / _FADE_S)) ** 2
     sweep = 10 ** (level_db / 20) * fade * np.sin(2 * np.pi * _LOWEST_HZ * np.expm1(growth * seconds) / growth)
-    parts = [np.pad(sweep, (0, round((_LISTEN_S + number * _STAGGER_S) * sample_rate))) for number in range(sweeps)]
+    parts = [np.pad(sweep, (0, round((LISTEN_S + number * _STAGGER_S) * sample_rate))) for number in range(sweeps)]
     return np.concatenate([np.zeros(round(_WARM_UP_S * sample_rate)), *parts], dtype=np.float32)
 
 
@@ -49,7 +49,7 @@ def measure_round_trip(*, far: np.ndarray, mic: np.ndarray, sample_rate: int) ->
     far, mic = map(mono, checked(far=far, mic=mic).values())
     sounding = np.flatnonzero(far)
     starts = sounding[np.diff(sounding, prepend=-sample_rate) > _SWEEP_S * sample_rate]
-    length, listen = round(_SWEEP_S * sample_rate), round(_LISTEN_S * sample_rate)
+    length, listen = round(_SWEEP_S * sample_rate), round(LISTEN_S * sample_rate)
     sweeps = [excerpt(far, start, start + length) for start in starts]
     answers = [excerpt(mic, start, start + length + listen) for start in starts]
     rough = np.array([_rough_delay_s(*pair, sample_rate) for pair in zip(sweeps, answers, strict=True)])

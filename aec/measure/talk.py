@@ -41,14 +41,14 @@ _PAUSE = 48  # a talker's pauses of up to twice this many frames are part of the
 
 
 def far_tracks(far: np.ndarray) -> list[np.ndarray]:
-    """What `far_alone` needs of a full-band block: a mix, what differs between loudspeakers, and the power."""
+    """What `echo_and_local` needs of a full-band block: a mix, what differs between loudspeakers, and the power."""
     mix = mono(far)
     side = far[:, 0] / 2 - far[:, -1] if far.shape[1] > 1 else 0 * mix  # at right angles to the mix, and as strong
     return [mix, side, mix**2]
 
 
-def far_alone(*, tracks: np.ndarray, mic: np.ndarray) -> np.ndarray | None:
-    """For some 20 s of `far_tracks` and mic at `RATE`: one flag for each hop, or None if the mic holds no echo."""
+def echo_and_local(*, tracks: np.ndarray, mic: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """For some 20 s of `far_tracks` and mic at `RATE`: two flags for each hop, or None if the mic holds no echo."""
     far, side, far_power = tracks
     sources = [far, side] if side.any() else [far]
     frames = len(mic) // HOP
@@ -62,18 +62,18 @@ def far_alone(*, tracks: np.ndarray, mic: np.ndarray) -> np.ndarray | None:
     playing = played.sum(axis=1) > _ACTIVE * loud_level(played.sum(axis=1))
     echoing = playing & (heard > _NOISE_MARGIN * noise).any(axis=1)
     if not echoing.any():
-        return echoing
+        return echoing, echoing
     local = _local_sound(_with_reverb_and_distortion(played), heard.sum(axis=1), remainder, noise, echoing)
     # Distortion at the peaks looks like local sound, but is just what a canceller must answer for.
     drive = np.concatenate([_peak_power(far_power, block, lag) for block, lag in zip(blocks, lags, strict=True)])
-    return echoing & ~_with_hangover(local & (drive < _PEAK * np.median(drive[echoing])))
+    return echoing, _with_hangover(local & (drive < _PEAK * np.median(drive[echoing])))
 
 
-def voice_absent(*, near: np.ndarray, mic: np.ndarray) -> np.ndarray:
+def voice_present(*, near: np.ndarray, mic: np.ndarray) -> np.ndarray:
     """One flag for each hop, from the local voice itself where that is known."""
     voice, level = (np.square(s[: len(s) // HOP * HOP]).reshape(-1, HOP).sum(axis=1) for s in (near, mic))
     hiss = min(_NOISE_MARGIN * np.percentile(voice, 10), _ACTIVE * loud_level(level))
-    return ~_with_hangover(voice > max(hiss, _INAUDIBLE * loud_level(level)))
+    return _with_hangover(voice > max(hiss, _INAUDIBLE * loud_level(level)))
 
 
 def loud_level(powers: np.ndarray) -> float:

@@ -1,11 +1,14 @@
-"""A canceller that keeps count of the CPU time it uses."""
+"""The canceller, and a bare filter in its shape, each keeping count of the CPU time that it uses."""
 
 import time
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from aec.canceller import EchoCanceller
+from aec.filters.choosing import named_filter
+from aec.settings import Settings
 
 
 class TimedCanceller(EchoCanceller):
@@ -16,3 +19,25 @@ class TimedCanceller(EchoCanceller):
         out = super().process(mic=mic, far=far)
         self.cpu_s += time.thread_time() - started
         return out
+
+
+class BareFilter:
+    """One of the papers' filters with nothing around it, over the delays in `taps`. It takes `(frames, 1)` float32."""
+
+    latency = 0
+    cpu_s = 0.0
+
+    def __init__(self, settings: Settings, taps: range, *, delta: float) -> None:
+        self._filter = named_filter(settings.algorithm, len(taps), delta=delta, **settings.tuning)
+        self._waiting: NDArray[np.float32] = np.zeros(taps.start, np.float32)  # the far end, until its first tap
+        self._filter.process(self._waiting[:0], self._waiting[:0])  # compiling is not counted
+
+    def process(self, *, mic: NDArray[np.float32], far: NDArray[np.float32]) -> NDArray[np.float32]:
+        started = time.thread_time()
+        due, self._waiting = np.split(np.concatenate([self._waiting, far[:, 0]]), [len(far)])
+        errors = self._filter.process(due, mic[:, 0])
+        self.cpu_s += time.thread_time() - started
+        return errors[:, None]
+
+    def echo_path(self) -> NDArray[np.float32]:
+        return np.concatenate([np.zeros_like(self._waiting), self._filter.weights])

@@ -1,16 +1,23 @@
 """ERLE over time and by octave."""
 
-import itertools
-from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 
 from aec.measure import Erle
-from aec.plots.style import BLUE, GREY, PALETTE, in_rows, label, new_figure, say_empty, time_unit
+from aec.plots.style import BLUE, GREY, ORANGE, in_rows, label, new_figure, say_empty, thinned, time_unit
 
-_DASHES = ("-", "--", "-.", ":")  # lines differ in more than colour
+_DOUBLE_TALK: dict[str, Any] = {
+    "label": "left out: double talk or local voice",
+    "facecolor": to_rgba(ORANGE, 0.2),
+    "edgecolor": to_rgba(ORANGE, 0.6),
+    "hatch": "//",
+}
+_SILENCE: dict[str, Any] = {"label": "left out: silence", "facecolor": to_rgba(GREY, 0.15)}
 
 
 def plot_erle(erle: Erle) -> Figure:
@@ -24,37 +31,34 @@ def plot_erle(erle: Erle) -> Figure:
     return figure
 
 
-def plot_comparison(results: Mapping[str, Erle]) -> Figure:
-    """One line for each named result."""
-    figure = new_figure(10, 4.5)
-    axes = figure.subplots()
-    unit_s, time_label = time_unit(max(erle.times_s.max(initial=0) for erle in results.values()))
-    looks = zip(itertools.cycle(PALETTE), itertools.cycle(_DASHES), strict=False)
-    for erle, (colour, dashes) in zip(results.values(), looks, strict=False):
-        axes.plot(*_curve(erle, unit_s), color=colour, linestyle=dashes)
-    label(axes, title="Echo removed while the far end talks alone", x=time_label, y="ERLE (dB)")
-    axes.set_xlim(left=0)
-    names = [name.replace("$", r"\$") for name in results]
-    figure.legend(axes.lines, names, loc="outside right upper", frameon=False, handlelength=3)
-    return figure
-
-
 def draw_erle(axes: Axes, erle: Erle, *, duration_s: float) -> None:
     unit_s, time_label = time_unit(duration_s)
     label(axes, title="Echo removed while the far end talks alone", x=time_label, y="ERLE (dB)")
     if erle.erle_db is None or erle.steady_db is None:
         say_empty(axes, f"Not measured: {erle.reason}")
         return
-    axes.plot(*_curve(erle, unit_s), color=BLUE)
+    times_s, curve_db = thinned(erle.times_s, erle.curve_db)
+    axes.plot(times_s / unit_s, curve_db, color=BLUE)
     axes.axhline(0, color=GREY, linewidth=0.8)
     for name, value, dashes in ("steady state", erle.steady_db, "--"), ("overall", erle.erle_db, ":"):
         axes.axhline(value, color=GREY, linestyle=dashes, linewidth=1.2, label=f"{name} {value:z.1f} dB")
+    mark_left_out(axes, erle, span_s=(0, duration_s), unit_s=unit_s)
     axes.set_xlim(0, duration_s / unit_s)
     low, high = axes.get_ylim()
-    axes.set_ylim(low, high + 0.2 * (high - low))  # room for the legend
-    axes.legend(loc="upper right", fontsize="small", ncols=2, frameon=False)
+    axes.set_ylim(low, high + 0.3 * (high - low))  # room for the legend
+    axes.legend(loc="upper right", fontsize="small", ncols=2, framealpha=1, edgecolor="none")
 
 
-def _curve(erle: Erle, unit_s: int) -> tuple[np.ndarray, np.ndarray]:
-    medians = np.ma.median(np.ma.masked_invalid(in_rows(erle.curve_db)), axis=1)
-    return in_rows(erle.times_s).mean(axis=1) / unit_s, np.ma.filled(medians, np.nan)
+def mark_left_out(axes: Axes, erle: Erle, *, span_s: tuple[float, float], unit_s: int) -> list[Artist]:
+    """Shade each gap in the curve by its reason, and return the shades for a legend."""
+    shown = (span_s[0] <= erle.times_s) & (erle.times_s <= span_s[1])
+    times_s, curve_db = thinned(erle.times_s[shown], erle.curve_db[shown])
+    half_s = (times_s[-1] - times_s[0]) / max(1, len(times_s) - 1) / 2
+    edges = np.append(times_s - half_s, times_s[-1] + half_s) / unit_s
+    gaps, talk = np.isnan(curve_db), in_rows(erle.double_talk[shown]).mean(axis=1) >= 0.5
+    marks: list[Artist] = []
+    for flags, look in (gaps & talk, _DOUBLE_TALK), (gaps & ~talk, _SILENCE):
+        if len(runs := edges[np.diff(flags, prepend=False, append=False)].reshape(-1, 2)):
+            spans = [(start, stop - start) for start, stop in runs]
+            marks.append(axes.broken_barh(spans, (0, 1), transform=axes.get_xaxis_transform(), linewidth=0, **look))
+    return marks

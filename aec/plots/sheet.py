@@ -9,8 +9,8 @@ from matplotlib.image import AxesImage
 
 from aec.measure import Erle
 from aec.measure.signals import StreamWindow, decibels, power, sine_window, spectra
-from aec.plots.delay import draw_response
 from aec.plots.erle import draw_erle
+from aec.plots.room import draw_response
 from aec.plots.style import BLUE, GREEN, POINTS, VERMILION, label, new_figure, time_unit
 
 _SIGNALS = {"far": ("Far end", GREEN), "mic": ("Microphone", VERMILION), "out": ("Output", BLUE)}

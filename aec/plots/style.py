@@ -44,3 +44,9 @@ def in_rows(values: np.ndarray) -> np.ndarray:
     """At most `POINTS` rows of neighbouring values; the last value fills up the last row."""
     width = max(1, -(-len(values) // POINTS))
     return np.pad(values, (0, -len(values) % width), mode="edge").reshape(-1, width)
+
+
+def thinned(times_s: np.ndarray, curve: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """At most `POINTS` medians. One is NaN only where all of its values are."""
+    medians = np.ma.median(np.ma.masked_invalid(in_rows(curve)), axis=1)
+    return in_rows(times_s).mean(axis=1), np.ma.filled(medians, np.nan)

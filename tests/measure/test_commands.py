@@ -153,6 +153,7 @@ def test_latency_measures_the_simulated_room_and_saves_its_response():
     found = figures("latency --simulate --rate 16000 --sweeps 3 -o room.wav --plot room.svg")
     assert (found["delay_ms"], found["driver_latency_ms"]) == pytest.approx((25, 20), abs=0.06)
     assert found["echo_return_loss_db"] == pytest.approx(6, abs=1)
+    assert found["reverberation_time_s"] == pytest.approx(0.15, rel=0.1)
     assert found["canceller_latency_ms"] == 1000 * aec.EchoCanceller(16_000).latency / 16_000
     response, rate = soundfile.read("room.wav")
     assert (response.argmax() / rate, response.max()) == pytest.approx((0.025, 0.45), rel=0.05)
@@ -176,7 +177,26 @@ def test_the_round_trip_through_jack_is_within_a_millisecond(jack_room):
     server = jack_room(48_000, response=np.pad([0.5, 0.2, -0.1], (48 * 123, 0)))
     options = ["--input-device", "room", "--output-device", "room", "--sweeps", "3", "--json"]
     printed = subprocess.check_output([sys.executable, "-m", "aec", "latency", *options], env=server.env, timeout=120)
-    assert json.loads(printed)["delay_ms"] == pytest.approx(1000 * server.period_s + 123, abs=1)
+    found = json.loads(printed)
+    assert found["delay_ms"] == pytest.approx(1000 * server.period_s + 123, abs=1)
+    assert (found["driver_latency_ms"] or 0) < 1_500
+
+
+@pytest.mark.parametrize("claim_ms", [536_870_892.0, 0.0, -5.0, np.nan])
+def test_a_drivers_claim_that_cannot_be_true_is_unknown(monkeypatch, claim_ms):
+    def play_and_record(signal, device):
+        mic = np.roll(signal, 400) / 2
+        return aec.live.Capture(mic=mic, far=signal, sample_rate=device.rate, claimed_latency_ms=claim_ms, xruns=0)
+
+    monkeypatch.setattr("aec.live.latency.play_and_record", play_and_record)
+    assert "Driver claims      unknown" in run("latency --simulate --rate 16000 --sweeps 3").stdout
+
+
+def test_live_draws_its_erle_and_checks_the_picture_before_it_plays():
+    live = "live --simulate --rate 16000 --far far.wav --duration 2 --plot live.svg"
+    erle_db = figures(live)["erle_db"]
+    assert f"overall {erle_db:.1f} dB" in Path("live.svg").read_text()
+    assert "--force" in refusal(live)
 
 
 def test_a_clean_output_given_as_the_mic_is_called_swapped():

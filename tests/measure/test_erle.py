@@ -191,3 +191,10 @@ def test_memory_stays_flat_and_the_figure_holds_once_the_timeline_is_full(monkey
     assert held[1] - held[0] < 50_000
     assert result.times_s[-1] == pytest.approx(120, abs=0.5)
     assert result.erle_db == pytest.approx(expected.erle_db, abs=0.01)
+
+
+def test_the_start_is_the_first_two_seconds_of_echo():
+    far = noise(10) * (TIME[: 10 * RATE] >= 3)
+    mic = echo(far, room()) + HISS[: len(far)]
+    result = measure(far=far, mic=mic, out=mic * np.where(TIME[: len(far)] < 5.3, gain(-7), gain(-30)))
+    assert (result.start_db, result.steady_db) == pytest.approx((7, 30), abs=0.1)

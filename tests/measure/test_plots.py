@@ -6,7 +6,7 @@ import pytest
 from aec.measure import Erle, measure_delay, measure_erle, measure_round_trip, sweep_signal
 from aec.plots import CancelSheet, plot_comparison, plot_delay, plot_erle, plot_round_trip
 from aec.plots.style import POINTS
-from tests.signals import echo, room, speech
+from tests.signals import echo, noise, room, speech
 
 RATE = 16_000
 FAR = speech(4)
@@ -60,8 +60,37 @@ def test_the_spectrograms_show_the_attenuation_on_one_scale_whatever_the_block_s
 
 def test_an_hour_is_thinned_and_drawn_in_minutes():
     times_s = np.arange(0, 3600, 0.128)
-    hour = Erle(erle_db=30, steady_db=30, times_s=times_s, curve_db=np.where(times_s % 2 < 1, 30, np.nan))
+    curve_db = np.where(times_s % 2 < 1, 30, np.nan)
+    hour = Erle(erle_db=30, steady_db=30, times_s=times_s, curve_db=curve_db, double_talk=np.isnan(curve_db))
     axes = plot_erle(hour).axes[0]
     minutes, decibels = axes.lines[0].get_data()
     assert len(minutes) <= POINTS and axes.get_xlabel() == "Time (min)"
     assert (minutes[-1], np.mean(decibels[:-1])) == pytest.approx((60, 30), abs=0.1)
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [plot_erle, lambda erle: plot_comparison({"a": erle}), lambda erle: sheet(np.tile(FAR, 3), np.tile(MIC, 3), erle)],
+    ids=["erle", "comparison", "sheet"],
+)
+def test_every_gap_in_an_erle_curve_is_marked_with_its_reason(draw):
+    far = np.r_[speech(9), np.zeros(3 * RATE)]
+    mic = echo(far, room()) + np.pad(speech(2, seed=5), (5 * RATE, 5 * RATE)) + noise(12, level_db=-80)
+    erle = measure_erle(far=far, mic=mic, out=mic / 10, sample_rate=RATE)
+    axes = [axes for axes in draw(erle).axes if "talks alone" in axes.get_title("left")][-1]
+
+    def reasons(time_s):
+        shades = axes.collections
+        return [
+            shade.get_label() for shade in shades if any(p.contains_point((time_s, 0.5)) for p in shade.get_paths())
+        ]
+
+    assert (reasons(6), reasons(11)) == (["left out: double talk or local voice"], ["left out: silence"])
+    assert [len(reasons(time_s)) for time_s in erle.times_s] == list(np.isnan(erle.curve_db))
+
+
+def test_a_comparison_enlarges_the_first_seconds_of_echo_however_late_they_come():
+    far = np.r_[np.zeros(10 * RATE), speech(10)]
+    mic = echo(far, room())
+    first, whole = plot_comparison({"a": measure_erle(far=far, mic=mic, out=mic / 10, sample_rate=RATE)}).axes
+    assert (*first.get_xlim(), *whole.get_xlim()) == pytest.approx((10, 14, 0, 20), abs=0.4)

@@ -1,8 +1,12 @@
 import numpy as np
 import pytest
 import soxr
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from scipy.signal import butter, sosfilt, sosfreqz
 
 from aec.measure import measure_round_trip, sweep_signal
+from aec.measure.rooms import synthetic_room
 from tests.signals import echo, noise, room, speech
 
 RATE = 16_000
@@ -52,6 +56,41 @@ def test_a_plain_delay_is_sparse_and_has_the_return_loss_of_its_gain():
     assert plain.return_loss_db == pytest.approx(12, abs=0.2)
     assert plain.sparseness > 0.9 > diffuse.sparseness
     assert plain.tail_ms <= 64
+
+
+@settings(derandomize=True, deadline=None, max_examples=12)
+@given(
+    st.floats(0.2, 1.5),
+    st.floats(0, 0.5),
+    st.floats(-5, 15),
+    st.sampled_from([8_000, 16_000, 44_100]),
+    st.integers(0, 99),
+)
+@example(0.2, 0.04, 3, 48_000, 0)
+@example(1.5, 0.04, 3, 48_000, 0)
+def test_the_reverberation_time_is_within_a_tenth(reverberation_s, delay_s, direct_db, rate, seed):
+    shape = {
+        "delay_s": delay_s,
+        "reverberation_s": reverberation_s,
+        "direct": 0.5,
+        "diffuse": 0.5 / 10 ** (direct_db / 20),
+    }
+    far, response = sweep_signal(sample_rate=rate, sweeps=3), synthetic_room(rate, np.random.default_rng(seed), **shape)
+    mic = echo(far, response) + noise(len(far) / rate, rate, seed, level_db=-65)
+    path = measure_round_trip(far=far, mic=mic, sample_rate=rate).path
+    assert path.reverberation_s == pytest.approx(reverberation_s, rel=0.1)
+
+
+@pytest.mark.parametrize("response", [np.eye(1, 500, 499)[0] / 2, room(decay_ms=1000) / 30], ids=["cable", "drowned"])
+def test_no_reverberation_time_is_made_up(response):
+    assert measure(echo(FAR, response) + noise(SECONDS, level_db=-60)).path.reverberation_s is None
+
+
+def test_the_frequency_response_is_that_of_the_loudspeaker():
+    speaker = butter(2, [300, 4_000], "bandpass", fs=RATE, output="sos")
+    frequencies_hz, gains_db = measure(np.roll(sosfilt(speaker, FAR) / 2, 400)).path.frequency_response()
+    true_db = 20 * np.log10(np.abs(sosfreqz(speaker, frequencies_hz, fs=RATE)[1]) / 2)
+    np.testing.assert_allclose(gains_db[true_db > -25], true_db[true_db > -25], atol=1)
 
 
 def test_distortion_and_a_talker_do_not_move_the_delay():
