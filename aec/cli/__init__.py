@@ -16,6 +16,7 @@ from aec.cli.cancel import cancel
 from aec.cli.compare import compare
 from aec.cli.devices import devices
 from aec.cli.erle import erle
+from aec.cli.interrupts import repeating_lost_signals
 from aec.cli.latency import latency
 from aec.cli.live import live
 from aec.cli.printing import as_typed, print_error, reporting
@@ -52,6 +53,7 @@ def main() -> None:
     Everywhere, "far" is what the loudspeaker plays and "mic" is what the microphone hears.
     """
     atexit.register(gc.freeze)  # collecting numba's objects on the way out would take a quarter of a short run
+    click.get_current_context().with_resource(repeating_lost_signals())
 
 
 main.add_command(cancel)
