@@ -12,6 +12,7 @@ MAX_FAR_CHANNELS = 8
 MAX_MIC_CHANNELS = 32
 USUAL_TAIL_MS, GROWN_TAIL_MS = 256, 1_024  # a tail that is left open starts at the first, and may grow to the second
 MAX_DELAY_MS = 2_000
+MAX_APART_S = 600  # between the starts of two recorders, and for each silence that one of them left out
 INT16_FULL_SCALE = 32_768
 LARGEST_SAMPLE = 65536.0  # admits floats on the 16-bit scale; far beyond it, products of powers overflow float32
 SNR_DB = 30  # of an echo that is made with a known path, as in the papers

@@ -6,6 +6,7 @@ import gc
 import signal
 import sys
 import threading
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,28 +21,57 @@ from aec.cli.interrupts import repeating_lost_signals
 from aec.cli.latency import latency
 from aec.cli.live import live
 from aec.cli.printing import as_typed, print_error, reporting
+from aec.cli.streams import usable_streams
 from aec.errors import InputError, RunError
 
 
 class _Commands(click.Group):
     """Turns a foreseeable failure of any subcommand into one sentence and an exit status."""
 
+    def main(self, *args: Any, **options: Any) -> Any:
+        with usable_streams():
+            # On Windows click would take `-o take[1].wav` for a pattern, and write to take1.wav.
+            return super().main(*args, windows_expand_args=False, **options)
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> tuple[str | None, Any, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            _refuse_repeats(command, rest)
+        return name, command, rest
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with reporting(), _unwinding_on_sigterm():
+            with reporting(), _unwinding_on_signals():
                 return super().invoke(ctx)
         except (InputError, RunError) as error:
-            print_error(as_typed(error, self.commands[str(ctx.invoked_subcommand)]))
+            print_error(as_typed(error, self.commands.get(str(ctx.invoked_subcommand))))
             ctx.exit(2 if isinstance(error, InputError) else 1)
+        except MemoryError:
+            print_error("there is not enough memory for this job")
+            ctx.exit(1)
+
+
+def _refuse_repeats(command: click.Command, args: list[str]) -> None:
+    """click would keep the last value, and drop the others without a word."""
+    *_, given = command.make_parser(click.Context(command, resilient_parsing=True)).parse_args(list(args))
+    for option, count in Counter(given).items():
+        harmless = (
+            not isinstance(option, click.Option) or option.multiple or (option.is_flag and not option.secondary_opts)
+        )
+        if count > 1 and not harmless:
+            names = " or ".join([option.opts[-1], *option.secondary_opts])
+            raise InputError(f"{names} is given {count} times, but aec {command.name} takes it only once")
 
 
 @contextlib.contextmanager
-def _unwinding_on_sigterm() -> Iterator[None]:
-    """Clean up after SIGTERM as after Ctrl-C, so that no temporary file is left."""
+def _unwinding_on_signals() -> Iterator[None]:
+    """Clean up after a kill or a closed terminal as after Ctrl-C, so that no temporary file is left."""
     with contextlib.ExitStack() as restore:
         if threading.current_thread() is threading.main_thread():  # no other may handle signals
-            previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-            restore.callback(signal.signal, signal.SIGTERM, previous)
+            for number in (getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)):
+                if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+                    previous = signal.signal(number, lambda number, _: sys.exit(128 + number))
+                    restore.callback(signal.signal, number, previous)
         yield
 
 

@@ -17,7 +17,10 @@ from aec.settings import SNR_DB
 if TYPE_CHECKING:
     from aec.files import Trial
 
-_ONLY_WITH = {"mic": ("mic_channel", "suppress"), "path": ("path_channel", "snr_db", "shift_ms")}
+_ONLY_WITH = {
+    "mic": ("mic_track", "mic_channel", "suppress"),
+    "path": ("path_track", "path_channel", "snr_db", "shift_ms"),
+}
 
 
 def _names(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> list[str]:
@@ -45,9 +48,9 @@ def _knob_lists(command: options.Command) -> options.Command:
 @click.option("--mic", type=options.PATH, metavar="FILE", help="What the microphone heard,")
 @click.option("--path", type=options.PATH, metavar="FILE", help="or an impulse response to make the echo with.")
 @click.option("-o", "--out", "folder", type=options.PATH, metavar="DIR", help="Write each output here, to listen to.")
-@options.channel_option("far")
-@options.channel_option("mic")
-@options.channel_option("path")
+@options.source_options("far")
+@options.source_options("mic")
+@options.source_options("path")
 @click.option(
     "--algorithm",
     "algorithms",
@@ -103,7 +106,7 @@ def compare(*, csv: Path | None, plot: Path | None, as_json: bool, force: bool, 
     else:
         print_trials(trials)
     if csv:
-        write_curves(trials, csv)
+        write_curves(trials, csv, force=force)
     if plot:
         write_plot(draw_trials(trials), plot)
 
@@ -123,10 +126,10 @@ def _typed(job: dict[str, Any]) -> dict[str, Any]:
 
 
 def _run(job: dict[str, Any], *, force: bool) -> list["Trial"]:
-    from aec.files import compare_files, compare_on_path, open_audio
+    from aec.files import compare_files, compare_on_path
 
     for name in ("far", "mic", "path"):
         if name in job:
-            job[name] = open_audio(job[name], channel=job.pop(f"{name}_channel", None))
+            job[name] = options.take_audio(job, name)
     with progress_bar("Comparing") as progress:
         return (compare_files if "mic" in job else compare_on_path)(force=force, progress=progress, **job)

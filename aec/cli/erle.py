@@ -1,6 +1,7 @@
 """`aec erle`: how much echo a canceller removed, whichever canceller it was."""
 
 import dataclasses
+import itertools
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,10 +23,10 @@ _SUSPICIOUS_GAIN_DB = 3
 @click.option("--out", type=options.PATH, metavar="FILE", required=True, help="What the canceller made of it.")
 @click.option("--far", type=options.PATH, metavar="FILE", help="What the loudspeaker played, to find double talk.")
 @click.option("--near", type=options.PATH, metavar="CLEAN", help="The local voice alone, to measure its damage.")
-@options.channel_option("mic")
-@options.channel_option("out")
-@options.channel_option("far")
-@options.channel_option("near")
+@options.source_options("mic")
+@options.source_options("out")
+@options.source_options("far")
+@options.source_options("near")
 @click.option("--out-delay-ms", type=float, metavar="MS", help="The output's delay.  [default: measured]")
 @options.plot_option
 @options.json_option
@@ -38,13 +39,13 @@ def erle(out_delay_ms: float | None, plot: Path | None, as_json: bool, force: bo
 
     Without --far or --near, everything in the mic is taken for echo.
     """
-    from aec.files import measure_erle_files, open_audio
+    from aec.files import measure_erle_files
 
-    for name in ("far", "near"):
-        if given[f"{name}_channel"] is not None and not given[name]:
-            raise InputError(f"--{name}-channel needs --{name}: name the file again if the signals share it")
+    for name, part in itertools.product(("far", "near"), ("track", "channel")):
+        if given[f"{name}_{part}"] is not None and not given[name]:
+            raise InputError(f"--{name}-{part} needs --{name}: name the file again if the signals share it")
     names = [name for name in ("mic", "out", "far", "near") if given[name]]
-    files = {name: open_audio(given[name], channel=given[f"{name}_channel"]) for name in names}
+    files = {name: options.take_audio(given, name) for name in names}
     check_plot(plot, inputs=[audio.path for audio in files.values()], force=force)
     with progress_bar("Measuring") as progress:
         result = measure_erle_files(**files, out_delay_ms=out_delay_ms, progress=progress)

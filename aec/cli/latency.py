@@ -39,8 +39,8 @@ _NO_DRIFT = "not measured: the echo is too short or too unsteady"
 @click.option("-o", "--out", type=options.PATH, metavar="FILE", help="Save the impulse response as a WAV file.")
 @click.option("--far", type=options.PATH, metavar="FILE", help="Measure a recorded pair instead: what was played,")
 @click.option("--mic", type=options.PATH, metavar="FILE", help="and what the microphone heard.")
-@options.channel_option("far")
-@options.channel_option("mic")
+@options.source_options("far")
+@options.source_options("mic")
 @options.plot_option
 @options.json_option
 @options.force_option
@@ -53,8 +53,8 @@ def latency(plot: Path | None, as_json: bool, force: bool, **given: Any) -> None
 
     With --far and --mic nothing is played: the pair's delay is followed over time, with its drift and jumps.
     """
-    pair = {name: given.pop(name) for name in ("far", "mic", "far_channel", "mic_channel")}
-    check_plot(plot, inputs=(pair["far"], pair["mic"]), force=force)
+    pair = {name: given.pop(name) for name in ("far", "mic", "far_track", "mic_track", "far_channel", "mic_channel")}
+    check_plot(plot, inputs=(pair["far"], pair["mic"]), out=given["out"], force=force)
     if all(value is None for value in pair.values()):
         _measure_card(plot=plot, as_json=as_json, force=force, **given)
         return
@@ -66,12 +66,10 @@ def latency(plot: Path | None, as_json: bool, force: bool, **given: Any) -> None
     _measure_pair(plot=plot, as_json=as_json, **pair)
 
 
-def _measure_pair(
-    *, far: Path, mic: Path, far_channel: int | None, mic_channel: int | None, plot: Path | None, as_json: bool
-) -> None:
-    from aec.files import measure_delay_files, open_audio
+def _measure_pair(*, plot: Path | None, as_json: bool, **pair: Any) -> None:
+    from aec.files import measure_delay_files
 
-    far_file, mic_file = open_audio(far, channel=far_channel), open_audio(mic, channel=mic_channel)
+    far_file, mic_file = options.take_audio(pair, "far"), options.take_audio(pair, "mic")
     with progress_bar("Measuring") as progress:
         track = measure_delay_files(far=far_file, mic=mic_file, progress=progress)
     if as_json:
@@ -103,7 +101,9 @@ def _measure_card(
         print_summary(_card_summary(result))
     if out:
         path = result.round_trip.path
-        with write_audio(out, like=AudioFile(out, path.sample_rate, 1, len(path.response), "FLOAT")) as writer:
+        with write_audio(
+            out, like=AudioFile(out, path.sample_rate, 1, len(path.response), "FLOAT"), force=force
+        ) as writer:
             writer.write(path.response[:, None])
     if plot:
         from aec.plots import plot_round_trip

@@ -14,7 +14,7 @@ from aec.cli.streaming import run_stream, stream_options
 
 @click.command(short_help="Play a file and cancel its echo from the microphone.")
 @click.option("--far", type=options.PATH, metavar="FILE", required=True, help="What to play.")
-@options.channel_option("far")
+@options.source_options("far")
 @click.option("-o", "--out", type=options.PATH, metavar="FILE", help="Write the cleaned microphone to this WAV file.")
 @click.option("--monitor", metavar="DEVICE", help="Play the cleaned microphone on this device.")
 @options.plot_option
@@ -22,8 +22,6 @@ from aec.cli.streaming import run_stream, stream_options
 @stream_options
 def live(
     *,
-    far: Path,
-    far_channel: int | None,
     out: Path | None,
     monitor: str | None,
     plot: Path | None,
@@ -41,7 +39,6 @@ def live(
 
     It stops at the end of the file, after --duration, or on Ctrl-C.
     """
-    from aec.files import open_audio
     from aec.live.engine.engine import Engine
     from aec.live.monitor.monitor import find_monitor, monitoring_engine
     from aec.live.outlets.recording import plan_recording
@@ -49,8 +46,8 @@ def live(
     from aec.live.transport.stream import DeviceStream
 
     settings = take_settings(choices)
-    file = open_audio(far, channel=far_channel)
-    check_plot(plot, inputs=[far], force=force)
+    file = options.take_audio(choices, "far")
+    check_plot(plot, inputs=[file.path], out=out, force=force)
     device = choose_device(**choices)
     player = FilePlayer(file, device)
     if monitor is None:
@@ -61,8 +58,8 @@ def live(
         )
     erle = run_stream(
         engine,
-        plan_recording(out=out, folder=record, inputs=[far], force=force),
-        greeting=f"Playing {far} through {device.name} at {device.rate} Hz. Ctrl-C stops.",
+        plan_recording(out=out, folder=record, inputs=[file.path], force=force),
+        greeting=f"Playing {file.name} through {device.name} at {device.rate} Hz. Ctrl-C stops.",
         as_json=as_json,
         go_on=lambda: player.feed(stream_s=engine.status.seconds),
     )

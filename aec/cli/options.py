@@ -3,12 +3,15 @@
 import dataclasses
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from aec.algorithms import ALGORITHMS, KNOBS, PerTap, defaults, owners_of
 from aec.settings import MAX_TAIL_MS, MIN_TAIL_MS, USUAL_TAIL_MS, Settings
+
+if TYPE_CHECKING:
+    from aec.files import AudioFile
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -82,8 +85,20 @@ def take_settings(choices: dict[str, Any]) -> Settings:
     )
 
 
-def channel_option(signal: str) -> Callable[[Command], Command]:
-    """Add `--far-channel`, `--mic-channel` or the like, for signals that share a file."""
-    return click.option(
-        f"--{signal}-channel", type=int, metavar="N", help=f"Use only this channel of the {signal} file, from 1."
+def source_options(signal: str, *, multiple: bool = False) -> Callable[[Command], Command]:
+    """Add `--far-track` and `--far-channel` or the like, for signals that share a file."""
+    track, channel = (
+        click.option(
+            f"--{signal}-{name}", type=int, multiple=multiple, metavar="N", help=f"Use only this {text}, from 1."
+        )
+        for name, text in (("track", f"audio track of the {signal} file"), ("channel", f"channel of the {signal} file"))
     )
+    return lambda command: track(channel(command))
+
+
+def take_audio(choices: dict[str, Any], signal: str) -> "AudioFile":
+    """Remove a signal's file and its `source_options` from `choices`, and open it."""
+    from aec.files import open_audio
+
+    path, track, channel = (choices.pop(signal + suffix, None) for suffix in ("", "_track", "_channel"))
+    return open_audio(path, track=track, channel=channel, role=signal)

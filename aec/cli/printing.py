@@ -132,7 +132,8 @@ def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
 
 
 def _print_to_stderr(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)  # rich swaps sys.stderr to keep lines above a running display
+    with contextlib.suppress(OSError):  # a warning that nobody can read must not stop the job
+        print(line, file=sys.stderr, flush=True)  # rich swaps sys.stderr to keep lines above a running display
 
 
 def _sentence(message: str) -> str:

@@ -1,16 +1,17 @@
 """Cancel the echo in a recorded pair, from disk to disk in constant memory."""
 
+import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import aec  # loads the canceller on first use, so that merely reading files does not import numba
 from aec.files.destination import StrPath, check_destination
-from aec.files.pair import Pair, align_pair, check_channels
+from aec.files.pair import Pair, align_pair, check_channels, far_channels, listed, one_each
 from aec.files.progress import Progress, no_progress, part
-from aec.files.reading import Samples, open_audio
+from aec.files.reading import AudioFile, Samples, open_audio
 from aec.files.writing import write_audio
 from aec.measure import Erle, ErleMeter
 
@@ -22,7 +23,7 @@ class CancelResult:
     pair: Pair
     out: Path
     erle: Erle
-    delay_ms: float | None  # between the files as recorded, at their start; None if no echo was found
+    delay_ms: float | None  # between the mic and the first far file as recorded, at their start; None without an echo
     drift_ppm: float | None
     echo_path: Samples  # as learned by the end, from the aligned far end
     clipped_samples: int
@@ -37,11 +38,15 @@ class CancelResult:
 
 def cancel_files(
     *,
-    far: StrPath,
-    mic: StrPath,
+    far: StrPath | Sequence[StrPath],
+    mic: StrPath | AudioFile,
     out: StrPath,
-    far_channel: int | None = None,
+    far_track: int | Sequence[int] | None = None,
+    mic_track: int | None = None,
+    far_channel: int | Sequence[int] | None = None,
     mic_channel: int | None = None,
+    offset: float | Sequence[float] | None = None,
+    causal: bool = False,
     force: bool = False,
     progress: Progress = no_progress,
     observer: Callable[..., None] | None = None,
@@ -49,21 +54,24 @@ def cancel_files(
 ) -> CancelResult:
     """Write `mic` without the echo of `far` to `out`, with the mic's rate, length, timing and channels.
 
-    `options` are those of `EchoCanceller`. `progress` is called with the fraction done, and `observer` with
-    each block as `far=`, `mic=` and `out=`. After an `InputError` or a `RunError` no file has changed.
+    `far_track`, `far_channel` and `offset` hold for every far file, or are lists with an entry for each. `causal` and
+    `options` are those of `aec.cancel`. `progress` is called with the fraction done, and `observer` with each block
+    as `far=`, `mic=` and `out=`. After an `InputError` or a `RunError` no older file has changed.
     """
-    far_file, mic_file = open_audio(far, channel=far_channel), open_audio(mic, channel=mic_channel)
-    check_channels(far=far_file, mic=mic_file)
-    check_destination(out, inputs=(far, mic), force=force)
-    with write_audio(out, like=mic_file) as writer:
-        canceller = aec.EchoCanceller(mic_file.rate, far_channels=far_file.channels, **options)
+    far_paths = [far] if isinstance(far, str | os.PathLike) else list(far)
+    check_destination(out, inputs=(*far_paths, mic.path if isinstance(mic, AudioFile) else mic), force=force)
+    fars = _open_fars(far_paths, tracks=far_track, channels=far_channel)
+    mic_file = mic if isinstance(mic, AudioFile) else open_audio(mic, channel=mic_channel, track=mic_track, role="mic")
+    check_channels(far=fars, mic=mic_file)
+    with write_audio(out, like=mic_file, force=force) as writer:
+        canceller = aec.EchoCanceller(mic_file.rate, far_channels=far_channels(fars), **options)
         started, meter = time.perf_counter(), ErleMeter(sample_rate=mic_file.rate)
-        pair = align_pair(far=far_file, mic=mic_file, progress=part(progress, 0, _SURVEY_SHARE))
+        listeners = [meter.feed, observer] if observer else [meter.feed]
+        pair = align_pair(far=fars, mic=mic_file, offset=offset, progress=part(progress, 0, _SURVEY_SHARE))
         for far_block, mic_block, out_block in cancel_blocks(canceller, pair, part(progress, _SURVEY_SHARE, 1)):
             writer.write(out_block)
-            meter.feed(far=far_block, mic=mic_block, out=out_block)
-            if observer:
-                observer(far=far_block, mic=mic_block, out=out_block)
+            for listener in listeners:
+                listener(far=far_block, mic=mic_block, out=out_block)
     return CancelResult(
         pair=pair,
         out=Path(out),
@@ -77,13 +85,26 @@ def cancel_files(
     )
 
 
+def _open_fars(
+    paths: list[StrPath], *, tracks: int | Sequence[int] | None, channels: int | Sequence[int] | None
+) -> list[AudioFile]:
+    """One file with several tracks or channels named is that many far files."""
+    if len(paths) == 1:
+        paths = paths * max(len(listed(tracks)), len(listed(channels)), 1)
+    choices = one_each("far_track", tracks, len(paths)), one_each("far_channel", channels, len(paths))
+    return [
+        open_audio(path, track=track, channel=channel, role="far")
+        for path, track, channel in zip(paths, *choices, strict=True)
+    ]
+
+
 def cancel_blocks(
     canceller: "aec.EchoCanceller", pair: Pair, progress: Progress = no_progress
 ) -> Iterator[tuple[Samples, Samples, Samples]]:
     """Run a fresh canceller over a pair. Yield `(far, mic, out)` blocks, with the canceller's latency taken out."""
     from aec.canceller.in_step import InStep  # imports numba
 
-    in_step = InStep(canceller, far_channels=pair.far.channels, mic_channels=pair.mic.channels)
+    in_step = InStep(canceller, far_channels=canceller.settings.far_channels, mic_channels=pair.mic.channels)
     for far, mic in pair.blocks(progress):
         if len((ready := in_step.process(mic=mic, far=far)).out):
             yield ready

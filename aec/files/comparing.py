@@ -38,7 +38,9 @@ def compare_files(
     survey_share = 1 / (len(lineup) + 1)
     pair = align_pair(far=far, mic=mic, progress=part(progress, 0, survey_share))
     require_echo(pair)
-    return run_trials(functools.partial(_run, pair), lineup, outs, like=mic, progress=part(progress, survey_share, 1))
+    return run_trials(
+        functools.partial(_run, pair), lineup, outs, like=mic, force=force, progress=part(progress, survey_share, 1)
+    )
 
 
 def _run(pair: Pair, settings: Settings, writer: AudioWriter | None, progress: Progress) -> Trial:

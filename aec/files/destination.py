@@ -2,10 +2,10 @@
 
 import contextlib
 import errno
+import itertools
 import os
 import secrets
 import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -34,7 +34,9 @@ def check_destination(path: StrPath, *, inputs: Iterable[StrPath] = (), force: b
         folder = path.resolve().parent
         if not folder.is_dir():
             raise InputError(f"cannot write {path}: there is no folder {path.parent}")
-        tempfile.TemporaryFile(dir=folder).close()
+        probe = _temporary(folder)  # `tempfile` would try names for hours in a Windows folder that refuses them all
+        probe.touch(exist_ok=False)
+        probe.unlink()
 
 
 def make_folder(path: Path) -> None:
@@ -45,16 +47,26 @@ def make_folder(path: Path) -> None:
 
 
 @contextlib.contextmanager
-def replacing(path: StrPath) -> Iterator[Path]:
-    """Yield a temporary path with the same suffix, which takes the place of `path` if the block succeeds."""
+def replacing(path: StrPath, *, force: bool = True) -> Iterator[Path]:
+    """Yield a temporary path with the same suffix, which takes the place of `path` if the block succeeds.
+
+    Without `force`, a file that has turned up there meanwhile stays. A finished result that cannot take its place is
+    kept beside it, and the `RunError` says where.
+    """
     target = Path(path).resolve()  # write through a link, not over it
-    temporary = target.with_name(f".aec-{secrets.token_hex(6)}{Path(path).suffix}")
+    temporary = _temporary(target.parent, Path(path).suffix)
     try:
         with write_errors(Path(path)):
             yield temporary
-            if target.exists():
-                shutil.copymode(target, temporary)
-            temporary.replace(target)
+            try:
+                if target.exists():
+                    if not force:
+                        raise FileExistsError(errno.EEXIST, "another file of that name has appeared")
+                    shutil.copymode(target, temporary)
+                temporary.replace(target)
+            except OSError as error:
+                spare = temporary.rename(_free_name(target))
+                raise RunError(f"cannot write {path}: {describe(error)}; the result is in {spare}") from error
     finally:
         with contextlib.suppress(OSError):
             temporary.unlink()
@@ -71,7 +83,16 @@ def write_errors(path: Path) -> Iterator[None]:
 
 
 def describe(error: Exception) -> str:
-    """The operating system's or libsndfile's reason, fit to end a sentence."""
+    """The operating system's or a decoder's reason, fit to end a sentence."""
     reason = getattr(error, "strerror", None) or getattr(error, "error_string", None) or str(error)
     reason = reason.removeprefix("Error : ").rstrip(".")
     return reason if reason[:2].isupper() else reason[:1].lower() + reason[1:]
+
+
+def _temporary(folder: Path, suffix: str = "") -> Path:
+    return folder / f".aec-{secrets.token_hex(6)}{suffix}"
+
+
+def _free_name(path: Path) -> Path:
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+    return next(each for each in numbered if not os.path.lexists(each))

@@ -4,7 +4,7 @@ import os
 import re
 import threading
 import unicodedata
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,8 +18,15 @@ from aec.files.progress import Progress, no_progress
 from aec.files.writing import CONTAINERS
 
 _STEM = re.compile(r"(?P<prefix>.*[-_]|)(?P<signal>far|lpb|mic)", re.IGNORECASE | re.DOTALL)
-_UNREADABLE_SUFFIXES = {".m4a", ".aac", ".mp4", ".webm", ".wma", ".amr", ".pcm"}  # reported, not passed over
-_READABLE_SUFFIXES = {*CONTAINERS, ".oga", ".aifc", *(f".{name.lower()}" for name in soundfile.available_formats())}
+_ORIGINAL_SUFFIXES = {".m4a", ".aac", ".mp4", ".mov", ".mkv", ".webm", ".wma", ".amr", ".avi", ".flv", ".ts", ".pcm"}
+_OTHER_SUFFIXES = {
+    *CONTAINERS,
+    ".oga",
+    ".mka",
+    ".aifc",
+    *(f".{name.lower()}" for name in soundfile.available_formats()),
+}
+_CTRL_C_POLL_S = 0.1  # on Windows a wait with no time limit cannot be interrupted
 
 
 @dataclass(frozen=True)
@@ -70,9 +77,15 @@ def cancel_folder(
 
     with ThreadPoolExecutor(jobs or _usable_cores()) as pool:  # the kernels release the GIL
         try:
-            return list(pool.map(run, range(len(groups)), groups))
+            futures = [pool.submit(run, index, group) for index, group in enumerate(groups)]
+            for future in futures:
+                while wait([future], _CTRL_C_POLL_S).not_done:
+                    pass
+                future.result()  # an unforeseen error stops the other pairs
+            return [future.result() for future in futures]
         finally:
             stopping.set()
+            pool.shutdown(cancel_futures=True)
 
 
 @dataclass
@@ -96,8 +109,8 @@ class _Group:
 
 
 def _only(paths: list[Path]) -> Path:
-    """An unreadable original gives way to its converted copy."""
-    first, *rivals = [path for path in paths if path.suffix.lower() in _READABLE_SUFFIXES] or paths
+    """A recorder's original gives way to its converted copy."""
+    first, *rivals = [path for path in paths if path.suffix.lower() not in _ORIGINAL_SUFFIXES] or paths
     if rivals:
         raise InputError(f"cannot choose between {' and '.join(path.name for path in (first, *rivals))}")
     return first
@@ -111,7 +124,7 @@ def _group_files(folder: Path) -> list[_Group]:
     groups: dict[str, _Group] = {}
     for path in paths:
         match = _STEM.fullmatch(path.stem)
-        is_audio = path.suffix.lower() in _READABLE_SUFFIXES | _UNREADABLE_SUFFIXES
+        is_audio = path.suffix.lower() in _ORIGINAL_SUFFIXES | _OTHER_SUFFIXES
         if match and is_audio and not path.name.startswith("."):  # macOS leaves ._ files, and splits accents off
             group = groups.setdefault(unicodedata.normalize("NFC", match["prefix"]), _Group(match["prefix"]))
             (group.mics if match["signal"].lower() == "mic" else group.fars).append(path)

@@ -60,7 +60,7 @@ def compare_on_path(
         taps = range(first, first + round(tail_ms * per_ms))
     echo = make_echo(_sound(far), paths, sample_rate=far.rate, snr_db=snr_db, random=np.random.default_rng(0))
     like = dataclasses.replace(far, subtype="FLOAT")  # a path may be louder than full scale allows
-    return run_trials(functools.partial(_run, echo, taps), lineup, outs, like=like, progress=progress)
+    return run_trials(functools.partial(_run, echo, taps), lineup, outs, like=like, force=force, progress=progress)
 
 
 def _require_short_mono(name: str, audio: AudioFile, limit_s: float) -> None:

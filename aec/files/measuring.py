@@ -7,9 +7,10 @@ import logging
 import numpy as np
 
 from aec.errors import InputError, Message, Parameter
+from aec.files.align.readings import read_delays
 from aec.files.pair import Pair, align_pair
 from aec.files.progress import Progress, no_progress, part
-from aec.files.reading import BLOCK_FRAMES, AudioFile, Stream
+from aec.files.reading import BLOCK_FRAMES, AudioFile, BlockReader
 from aec.measure import DelayTrack, Erle, ErleMeter
 from aec.measure.delay import MAX_OFFSET_S
 from aec.measure.erle_report import MIN_COUNTED_S
@@ -44,17 +45,17 @@ def measure_erle_files(
         require_between("out_delay_ms", out_delay_ms, -1000 * MAX_OFFSET_S, 1000 * MAX_OFFSET_S)
     for audio in filter(None, (mic, out, near)):
         if not any(block.any() for block in audio.blocks()):
-            raise InputError(f"{audio.path} is silent throughout, so there is nothing to measure")
+            raise InputError(f"{audio.name} is silent throughout, so there is nothing to measure")
         if audio.seconds < MIN_COUNTED_S:
-            raise InputError(f"{audio.path} is too short to measure: it lasts {audio.seconds:.2f} s")
+            raise InputError(f"{audio.name} is too short to measure: it lasts {audio.seconds:.2f} s")
     streams = {"mic": _delayed(mic, 0, mic.rate)}
     if far:
         pair = align_pair(far=far, mic=mic, progress=part(progress, 0, 1 / 3))
         if pair.track is None and align_pair(far=far, mic=out).track:
             swapped = Parameter("mic"), " and ", Parameter("out"), " are probably swapped"
-            raise InputError(f"{out.path} holds echo and {mic.path} none, so ", *swapped)
+            raise InputError(f"{out.name} holds echo and {mic.name} none, so ", *swapped)
         require_echo(pair)
-        streams["far"] = Stream((block for block, _ in pair.blocks()), far.channels)
+        streams["far"] = BlockReader((block for block, _ in pair.blocks()), far.channels)
     if near:
         channels = Parameter("mic_channel"), " and ", Parameter("out_channel")
         advice = Message("; the voice is judged in the first channel, or in those of ", *channels)
@@ -81,8 +82,8 @@ def measure_erle_files(
 def _delay_ms(*, source: AudioFile, copy: AudioFile, advice: str = "", progress: Progress = no_progress) -> float:
     if source.channels > MAX_FAR_CHANNELS:
         source = _first_channel(source)
-    if (track := align_pair(far=source, mic=copy, progress=progress).track) is None:
-        raise InputError(f"{copy.path} holds no trace of {source.path}, so they are probably unrelated", advice)
+    if (track := read_delays(far=source, mic=copy, progress=progress).track) is None:
+        raise InputError(f"{copy.name} holds no trace of {source.name}, so they are probably unrelated", advice)
     return track.median_ms
 
 
@@ -90,8 +91,8 @@ def _first_channel(audio: AudioFile) -> AudioFile:
     return dataclasses.replace(audio, channels=1, channel=audio.channel or 1)
 
 
-def _delayed(audio: AudioFile, frames: int, rate: int) -> Stream:
+def _delayed(audio: AudioFile, frames: int, rate: int) -> BlockReader:
     silence = np.zeros((max(0, frames), audio.channels), np.float32)
-    stream = Stream(itertools.chain([silence], audio.blocks(rate=rate)), audio.channels)
+    stream = BlockReader(itertools.chain([silence], audio.blocks(rate=rate)), audio.channels)
     stream.read(max(0, -frames))
     return stream

@@ -1,78 +1,139 @@
-"""A far file and a mic file as one pair: surveyed once, then read in step as often as needed."""
+"""A mic file and its far files as one pair: surveyed once, then read in step as often as needed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
 
 from aec.errors import InputError, Message, Parameter
-from aec.files.alignment import Alignment, plan_alignment
-from aec.files.progress import Progress, no_progress
-from aec.files.reading import AudioFile, Samples, Stream
-from aec.files.survey import PairLevels, survey
+from aec.files.align.sketch import sketched
+from aec.files.align.survey import SHORTEST_S, Survey, survey
+from aec.files.progress import Progress, no_progress, part
+from aec.files.reading import AudioFile, BlockReader, Samples
 from aec.measure import DelayTrack
-from aec.measure.delay import MAX_OFFSET_S
-from aec.settings import MAX_DELAY_MS, MAX_FAR_CHANNELS, MAX_MIC_CHANNELS
+from aec.measure.signals import mono
+from aec.settings import MAX_APART_S, MAX_FAR_CHANNELS, MAX_MIC_CHANNELS, require_between
+
+Value = TypeVar("Value")
 
 _SILENT_PEAK = 3e-4  # -70 dBFS: dither, or a muted input's noise
-_SHORTEST_S = 1.0  # less than this is too little to find an echo in
-_SWAP_DELAYS_MS = (-MAX_DELAY_MS, -1.0)  # what an ordinary pair measures when it is given the wrong way round
+_LONGEST_OFFSET_S = 86_400
+_MIC_SHARE = 0.15  # of the time, for the progress bar
 
 
 @dataclass(frozen=True)
 class Pair:
-    """Made by `align_pair`."""
+    """Made by `align_pair`. `far` and `track` are those of the first far file."""
 
-    far: AudioFile
+    surveys: tuple[Survey, ...]  # one for each far file
     mic: AudioFile
-    track: DelayTrack | None  # the echo's delay in the files as recorded; None if no echo was found
-    alignment: Alignment
     doubt: str | None  # a sentence that names the likely mistake, if the files do not look like a pair
+
+    @property
+    def far(self) -> AudioFile:
+        return self.surveys[0].audio
+
+    @property
+    def track(self) -> DelayTrack | None:
+        return self.surveys[0].track
 
     def blocks(self, progress: Progress = no_progress) -> Iterator[tuple[Samples, Samples]]:
         """Yield `(far, mic)` at the mic's rate and for its length, with the echo within the canceller's reach."""
-        far = Stream(self.alignment.apply(self.far, rate=self.mic.rate, frames=self.mic.frames), self.far.channels)
+        mixed = _are_mixed([each.audio for each in self.surveys])
+        readers = [
+            BlockReader(
+                each.alignment.apply(each.audio, rate=self.mic.rate, frames=self.mic.frames), each.audio.channels
+            )
+            for each in self.surveys
+        ]
         done = 0
         for mic in self.mic.blocks():
-            yield far.read_padded(len(mic)), mic
+            fars = (reader.read_padded(len(mic)) for reader in readers)
+            yield np.column_stack([mono(far) if mixed else far for far in fars]), mic
             done += len(mic)
             progress(done / self.mic.frames)
 
 
-def align_pair(*, far: AudioFile, mic: AudioFile, progress: Progress = no_progress) -> Pair:
-    """Read both files once, in constant memory, to find the echo's delay over time and line them up."""
-    check_channels(far=far, mic=mic)
-    track, levels = survey(far=far, mic=mic, progress=progress)
-    return Pair(far, mic, track, plan_alignment(track), _doubt(far, mic, track, levels))
+def align_pair(
+    *,
+    far: AudioFile | Sequence[AudioFile],
+    mic: AudioFile,
+    offset: float | Sequence[float] | None = None,
+    progress: Progress = no_progress,
+) -> Pair:
+    """Find each far file's echo in the mic, in constant memory, and line them up.
+
+    `offset` is about how many seconds after the mic file a far file starts, if the search would not reach so far.
+    """
+    fars = listed(far)
+    check_channels(far=fars, mic=mic)
+    offsets = one_each("offset", offset, len(fars))
+    for seconds in filter(None, offsets):
+        require_between("offset", seconds, -_LONGEST_OFFSET_S, _LONGEST_OFFSET_S)
+    shares = np.linspace(_MIC_SHARE, 1, len(fars) + 1).tolist()
+    with sketched(mic, part(progress, 0, _MIC_SHARE)) as heard:
+        surveys = tuple(
+            survey(audio, mic, heard, offset_s=seconds, alone=len(fars) == 1, progress=part(progress, start, stop))
+            for audio, seconds, start, stop in zip(fars, offsets, shares, shares[1:], strict=False)
+        )
+    doubts = dict.fromkeys(filter(None, (_doubt(each, mic, heard.peak) for each in surveys)))
+    parts = [text for doubt in doubts for text in ("; ", doubt)][1:]
+    return Pair(surveys, mic, Message(*parts) if parts else None)
 
 
-def check_channels(*, far: AudioFile, mic: AudioFile) -> None:
-    for audio, name, limit in ((far, "far", MAX_FAR_CHANNELS), (mic, "mic", MAX_MIC_CHANNELS)):
+def listed(values: Value | Sequence[Value]) -> list[Value]:
+    return list(values) if isinstance(values, list | tuple) else [values]  # type: ignore[list-item]
+
+
+def one_each(name: str, values: Value | Sequence[Value] | None, count: int) -> Sequence[Value | None]:
+    """An option for `count` far files: it is given once for each, once for all, or not at all."""
+    given: list[Value | None] = listed(values) or [None]
+    if len(given) not in (1, count):
+        raise InputError(Parameter(name), f" is given {len(given)} times: give it once, or once for each far file")
+    return given * (count // len(given))
+
+
+def far_channels(fars: Sequence[AudioFile]) -> int:
+    """The loudspeakers that the canceller is told of."""
+    return len(fars) if _are_mixed(fars) else sum(far.channels for far in fars)
+
+
+def check_channels(*, far: AudioFile | Sequence[AudioFile], mic: AudioFile) -> None:
+    if not 1 <= len(fars := listed(far)) <= MAX_FAR_CHANNELS:
+        raise InputError(f"there are {len(fars)} far files, and there must be 1 to {MAX_FAR_CHANNELS}")
+    for audio, name, limit in [*((each, "far", MAX_FAR_CHANNELS) for each in fars), (mic, "mic", MAX_MIC_CHANNELS)]:
         if audio.channels > limit:
-            problem = f"{audio.path} has {audio.channels} channels and the limit is {limit}"
+            problem = f"{audio.name} has {audio.channels} channels and the limit is {limit}"
             raise InputError(f"{problem}; pick one with ", Parameter(f"{name}_channel"))
 
 
-def _doubt(far: AudioFile, mic: AudioFile, track: DelayTrack | None, levels: PairLevels) -> str | None:
-    if track is None and levels.far_peak < _SILENT_PEAK:
-        return f"the far file {far.path} is silent, so there is no echo to remove; it should hold what was played"
-    if track is None and levels.mic_peak < _SILENT_PEAK:
-        return f"the mic file {mic.path} is silent; the microphone was probably muted"
-    if levels.same:
-        several = max(far.channels, mic.channels) > 1
-        hint = Message(
-            "; if it holds both signals, give both ", Parameter("far_channel"), " and ", Parameter("mic_channel")
-        )
+def _are_mixed(fars: Sequence[AudioFile]) -> bool:
+    """Files with more channels between them than the canceller takes count as one loudspeaker each."""
+    return sum(far.channels for far in fars) > MAX_FAR_CHANNELS
+
+
+def _doubt(found: Survey, mic: AudioFile, mic_peak: float) -> str | None:
+    far = found.audio
+    if found.same_sound:
+        hint = "; if it holds both signals, give both ", Parameter("far_channel"), " and ", Parameter("mic_channel")
         problem = "far and mic hold the same sound, so the same file was probably given twice"
-        return Message(problem, hint if several else "")
-    if track is None and min(far.seconds, mic.seconds) < _SHORTEST_S:
+        return Message(problem, *(hint if max(far.channels, mic.channels) > 1 else ()))
+    if found.track:
+        return None
+    if found.peak < _SILENT_PEAK:
+        return f"the far file {far.name} is silent, so there is no echo to remove; it should hold what was played"
+    if mic_peak < _SILENT_PEAK:
+        return f"the mic file {mic.name} is silent; the microphone was probably muted"
+    if min(far.seconds, mic.seconds) < SHORTEST_S:
         return "the recording is too short to find an echo in"
-    if track is None:
+    if found.returned_ms is not None:
         return (
-            f"no echo of {far.path} was found in {mic.path}: a headset was used, "
-            f"the files are not from one call, or they start more than {MAX_OFFSET_S:.0f} s apart"
+            f"{far.name} holds an echo of {mic.name} and not the other way round, so nothing was taken for echo: "
+            "far and mic are swapped, or a headset was used and the other side sent the voice back"
         )
-    if _SWAP_DELAYS_MS[0] <= track.delay_ms <= _SWAP_DELAYS_MS[1]:
-        return (
-            f"the echo comes {-track.delay_ms:.0f} ms before its source, so far and mic are probably swapped; "
-            "if the mic's recorder only started late, that has been allowed for"
-        )
-    return None
+    return Message(
+        f"no echo of {far.name} was found in {mic.name}: a headset was used, the files are not from one call, "
+        f"or they start more than {MAX_APART_S // 60} minutes apart and need ",
+        Parameter("offset"),
+    )

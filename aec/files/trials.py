@@ -42,14 +42,20 @@ def plan_outputs(
 
 
 def run_trials(
-    run: Run, lineup: Sequence[Settings], outs: Sequence[Path | None], *, like: AudioFile, progress: Progress
+    run: Run,
+    lineup: Sequence[Settings],
+    outs: Sequence[Path | None],
+    *,
+    like: AudioFile,
+    force: bool,
+    progress: Progress,
 ) -> list[Trial]:
     trials = []
     with contextlib.ExitStack() as files:  # no output takes its place until all are complete
         for number, (settings, out) in enumerate(zip(lineup, outs, strict=True)):
             if out:
                 make_folder(out.parent)
-            writer = files.enter_context(write_audio(out, like=like)) if out else None
+            writer = files.enter_context(write_audio(out, like=like, force=force)) if out else None
             trial = run(settings, writer, part(progress, number / len(lineup), (number + 1) / len(lineup)))
             trials.append(dataclasses.replace(trial, out=out))
     return trials

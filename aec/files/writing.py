@@ -4,13 +4,15 @@ import contextlib
 import logging
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 import soundfile
 
 from aec.errors import InputError, RunError
+from aec.files.decode.sndfile import native_name
 from aec.files.destination import StrPath, describe, replacing
-from aec.files.reading import AudioFile, Samples, native_name
+from aec.files.reading import AudioFile, Samples
 
 CONTAINERS = {
     ".wav": "WAV",
@@ -18,6 +20,7 @@ CONTAINERS = {
     ".ogg": "OGG",
     ".opus": "OGG",
     ".mp3": "MP3",
+    ".m4a": "M4A",
     ".aiff": "AIFF",
     ".aif": "AIFF",
     ".caf": "CAF",
@@ -25,17 +28,24 @@ CONTAINERS = {
     ".rf64": "RF64",
     ".au": "AU",
 }
-_LOSSY_SUBTYPES = {".ogg": "VORBIS", ".opus": "OPUS", ".mp3": "MPEG_LAYER_III"}
+_LOSSY_SUBTYPES = {".ogg": "VORBIS", ".opus": "OPUS", ".mp3": "MPEG_LAYER_III", ".m4a": "AAC"}
 _PCM_BITS = {"PCM_U8": 8, "PCM_S8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_32": 32}
 _BITS = _PCM_BITS | {"ULAW": 8, "ALAW": 8, "FLOAT": 32, "DOUBLE": 64}
 _NEXT_BEST = {"PCM_U8": "PCM_S8", "PCM_S8": "PCM_U8", "ALAC_20": "PCM_24", "ALAC_24": "PCM_24", "ALAC_32": "PCM_32"}
 _MAX_32_BIT_DATA_BYTES = 2**32 - 2**16  # WAV and AIFF count their bytes, the header's too, in 32 bits
 
 
+class _Encoder(Protocol):
+    @property
+    def subtype(self) -> str: ...
+
+    def write(self, block: Samples, /) -> None: ...
+
+
 class AudioWriter:
     """Takes `(frames, channels)` float blocks. What an integer format cannot hold is clipped, and counted."""
 
-    def __init__(self, sound: soundfile.SoundFile) -> None:
+    def __init__(self, sound: _Encoder) -> None:
         self._sound = sound
         self.clipped_samples = 0
 
@@ -51,9 +61,9 @@ class AudioWriter:
 
 
 @contextlib.contextmanager
-def write_audio(path: StrPath, *, like: AudioFile) -> Iterator[AudioWriter]:
+def write_audio(path: StrPath, *, like: AudioFile, force: bool = True) -> Iterator[AudioWriter]:
     """Yield a writer with the rate, channels and depth of `like`. `path` appears once the block has succeeded."""
-    with replacing(path) as temporary:
+    with replacing(path, force=force) as temporary:
         try:
             with _create(temporary, Path(path), like) as sound:
                 writer = AudioWriter(sound)
@@ -86,11 +96,15 @@ def _choose_format(path: Path, like: AudioFile) -> tuple[str, str]:
     return container, subtype
 
 
-def _create(temporary: Path, path: Path, like: AudioFile) -> soundfile.SoundFile:
+def _create(temporary: Path, path: Path, like: AudioFile) -> contextlib.AbstractContextManager[_Encoder]:
     container, subtype = _choose_format(path, like)
     try:
+        if container == "M4A":
+            from aec.files.m4a import M4aFile  # PyAV is slow to load
+
+            return M4aFile(temporary, rate=like.rate, channels=like.channels)
         return soundfile.SoundFile(native_name(temporary), "w", like.rate, like.channels, subtype, format=container)
-    except soundfile.LibsndfileError as error:
+    except (soundfile.LibsndfileError, ValueError) as error:
         what = f"{like.channels}-channel audio at {like.rate} Hz"
         raise InputError(f"cannot write {path}: its format does not take {what}, but .wav does") from error
 

@@ -33,7 +33,7 @@ def match_scores(*, source: np.ndarray, copy: np.ndarray, sample_rate: int, drif
 
     Clock drift blurs the match of a long copy, so it is also tried with each of `drifts` taken out.
     """
-    source, copy = (_whitened(soxr.resample(signal, sample_rate, SEARCH_RATE, "LQ")) for signal in (source, copy))
+    source, copy = (whitened(soxr.resample(signal, sample_rate, SEARCH_RATE, "LQ")) for signal in (source, copy))
     copies = np.array([copy, *(excerpt(soxr.resample(copy, 1 + drift, 1, "LQ"), 0, len(copy)) for drift in drifts)])
     # Dividing by the products' own size keeps two lone clicks from looking like a match.
     variance = _correlate(source**2, copies**2)
@@ -52,7 +52,7 @@ def peak_position(values: np.ndarray) -> float:
     return index + float(0.5 * (after - before) / (2 * top - before - after + TINY))
 
 
-def _whitened(signal: np.ndarray) -> np.ndarray:
+def whitened(signal: np.ndarray) -> np.ndarray:
     hop, window = _FRAME // 2, sine_window(_FRAME)
     starts = np.arange(0, len(signal) + hop, hop)
     frames = spectra(excerpt(signal, -hop, starts[-1] + hop), starts, window)

@@ -15,6 +15,7 @@ from aec.measure.signals import StreamWindow, checked, excerpt, mono, sine_windo
 from aec.settings import MAX_DELAY_MS, MAX_RATE, MIN_RATE, require_between
 
 MAX_OFFSET_S = 10.0  # between the starts of two recorders; the echo's own delay comes on top
+REACH_S = MAX_OFFSET_S + MAX_DELAY_MS / 1000  # of a search, on either side of the last delay
 _FRAME_S = 0.1  # at least; holds the direct sound and the early reflections
 _SEARCH_S = 3  # of microphone signal in one search
 _SEARCHES_BEFORE_SLOWING = 15  # a long recording with no echo is searched ever more rarely,
@@ -43,11 +44,11 @@ class DelayTracker:
     It holds about 25 s of audio, and one reading for each second.
     """
 
-    def __init__(self, *, sample_rate: int, max_offset_s: float = MAX_OFFSET_S) -> None:
+    def __init__(self, *, sample_rate: int, reach_s: float = REACH_S) -> None:
         require_between("sample_rate", sample_rate, MIN_RATE, MAX_RATE, whole=True)
-        require_between("max_offset_s", max_offset_s, 0, 60)
+        require_between("reach_s", reach_s, 0, 60)
         self._rate = int(sample_rate)
-        self._reach = round((max_offset_s + MAX_DELAY_MS / 1000 + _FRAME_S) * sample_rate)
+        self._reach = round((reach_s + _FRAME_S) * sample_rate)
         self._window = sine_window(1 << int(_FRAME_S * sample_rate).bit_length()) ** 2
         self._far, self._mic = StreamWindow(), StreamWindow()
         self._now = 0  # the first mic sample of the next second to read

@@ -3,6 +3,7 @@
 import functools
 from pathlib import Path
 
+import av
 import numpy as np
 import soundfile
 import soxr
@@ -32,6 +33,25 @@ def moved(signal, frames):
 
 def saved(path, signal, rate=RATE, **options):
     soundfile.write(path, signal, rate, **options)
+    return path
+
+
+def muxed(path, tracks, *, codec=None, starts_s=None, video=False):
+    """A file as a screen recorder saves it, with a mono track for each signal and perhaps a picture before them."""
+    codec = codec or ("libopus" if path.suffix == ".webm" else "aac")
+    with av.open(str(path), "w", options={"movflags": "faststart"} if path.suffix == ".mp4" else {}) as container:
+        picture = container.add_stream("mpeg4", 1, width=16, height=16) if video else None
+        streams = [container.add_stream(codec, RATE, layout="mono") for _ in tracks]
+        for number, stream in enumerate(streams, 1):
+            stream.metadata["title"] = f"Track {number}"
+        if picture:
+            container.mux([*picture.encode(av.VideoFrame(16, 16, "yuv420p")), *picture.encode(None)])
+        for stream, signal, start_s in zip(streams, tracks, starts_s or [0] * len(tracks), strict=True):
+            for start in range(0, len(signal), 1_000):
+                frame = av.AudioFrame.from_ndarray(np.float32([signal[start : start + 1_000]]), "flt", "mono")
+                frame.rate, frame.pts = RATE, start + round(start_s * RATE)
+                container.mux(stream.encode(frame))
+            container.mux(stream.encode(None))
     return path
 
 

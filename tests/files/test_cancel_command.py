@@ -5,13 +5,16 @@ import signal
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
+import click
 import numpy as np
 import pytest
 import soundfile
 import soxr
 
 import aec
+from aec.cli import main
 from tests.files.pairs import RATE, RECORDINGS, echo, removed_db, run_aec, saved, saved_pair, speech
 
 
@@ -23,7 +26,8 @@ def pair(tmp_path, monkeypatch):
 
 
 def cancel(*more, far="far.wav", mic="mic.wav", out="out.wav"):
-    return run_aec("cancel", "--far", far, "--mic", mic, "-o", out, *more)
+    usual = {"--far": far, "--mic": mic, "-o": out}
+    return run_aec("cancel", *(word for item in usual.items() if item[0] not in more for word in item), *more)
 
 
 def contents(folder):
@@ -97,7 +101,7 @@ def test_control_characters_and_old_encodings_in_names_are_spelled_out(pair):
 
 def test_a_name_outside_the_terminals_encoding_is_no_failure(monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
-    assert b"\\u901a.wav" in subprocess.run([*COMMAND, "-o", "通.wav"], capture_output=True, check=True).stdout
+    assert b"\\u901a.wav" in subprocess.run([*COMMAND[:-1], "通.wav"], capture_output=True, check=True).stdout
 
 
 @pytest.mark.parametrize(
@@ -117,7 +121,7 @@ def test_a_doubtful_pair_is_written_with_its_likely_cause(far, mic, cause):
     assert run.exit_code == 0 and cause in run.stderr
     assert soundfile.info("out.wav").frames == len(mic)
     result = json.loads(run.stdout)
-    if cause not in ("swapped", "same file"):
+    if cause != "same file":
         assert result["delay_ms"] is result["erle_db"] is None
 
 
@@ -138,6 +142,10 @@ def test_a_doubtful_pair_is_written_with_its_likely_cause(far, mic, cause):
         (["--tail-ms", 1e9], "--tail-ms must be a number from 16 to 2000"),
         (["--tail-ms", "nan"], "2000"),
         (["--algorithm", "inlms"], "'time' has"),
+        (["--mic-track", 2], "no audio track 2"),
+        (["--offset", "nan"], "--offset must be"),
+        (["--offset", 1, "--offset", 2], "--offset is given 2 times"),
+        (["--far", "far.wav"] * 9, "1 to 8"),
         (["."], "or else one folder"),
     ],
     ids=str,
@@ -169,7 +177,7 @@ def test_an_existing_output_needs_force(tmp_path):
     assert soundfile.info("out.wav").samplerate == RATE
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_stopped_run_leaves_nothing_behind(tmp_path, number):
     saved("mic.wav", np.tile(echo(speech(4)), 60))
     with subprocess.Popen(COMMAND, stderr=subprocess.PIPE, text=True) as process:
@@ -211,3 +219,51 @@ def test_an_output_that_links_to_itself_is_refused(tmp_path):
     (tmp_path / "out.wav").symlink_to("out.wav")
     run = cancel()
     assert run.exit_code == 2 and "cannot write out.wav" in run.stderr
+
+
+def options_with_one_value():
+    for name, command in main.commands.items():
+        for option in command.params:
+            if isinstance(option, click.Option) and not (option.multiple or option.is_flag):
+                yield name, option.opts[0], option.opts[-1]
+
+
+def test_no_command_drops_a_repeated_option():
+    for command, short, long in options_with_one_value():
+        run = run_aec(command, short, "1", f"{long}=2")
+        assert run.exit_code == 2 and f"{long} is given 2 times" in run.stderr
+    assert "2 times" in run_aec("compare", "--suppress", "--no-suppress").stderr
+    assert cancel("--force", "--force").exit_code == 0
+
+
+@pytest.mark.parametrize(("link", "target"), [("plot.png", "out.wav"), ("out.wav", "plot.png")])
+def test_a_plot_cannot_take_the_place_of_the_sound(tmp_path, link, target):
+    (tmp_path / link).symlink_to(target)
+    run = cancel("--plot", "plot.png", "--force")
+    assert run.exit_code == 2 and "through a link" in run.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+@pytest.mark.parametrize(("redirection", "status"), [("<&- >&- 2>&-", 0), ("2>/dev/full", 0), (">/dev/full", 1)])
+def test_a_closed_or_full_stream_costs_no_result(redirection, status):
+    saved("far.wav", np.zeros(RATE))  # gets a warning
+    run = subprocess.run(["sh", "-c", f'"$@" {redirection}', "sh", *COMMAND], capture_output=True, text=True)
+    assert run.returncode == status and "Traceback" not in run.stderr and "Exception" not in run.stderr
+    assert ("no space left" in run.stderr) == bool(status)
+    assert np.array_equal(soundfile.read("out.wav")[0], soundfile.read("mic.wav")[0])
+
+
+def test_running_out_of_memory_is_one_sentence(tmp_path, monkeypatch):
+    monkeypatch.setattr("aec.files.cancelling.align_pair", lambda **_: np.empty(2**60, np.uint8))
+    run = cancel()
+    assert (run.exit_code, run.stderr) == (1, "Error: there is not enough memory for this job.\n")
+    assert sorted(contents(tmp_path)) == ["far.wav", "mic.wav"]
+
+
+def test_windows_expands_no_wildcards(tmp_path, monkeypatch):
+    (tmp_path / "take1.wav").write_text("another take")
+    monkeypatch.setattr("click.core.os", SimpleNamespace(**{**vars(os), "name": "nt"}))
+    monkeypatch.setattr("sys.argv", ["aec", *COMMAND[3:-1], "take[1].wav", "--force"])
+    main(standalone_mode=False)
+    assert (tmp_path / "take1.wav").read_text() == "another take" and (tmp_path / "take[1].wav").exists()

@@ -8,7 +8,7 @@ import pytest
 import soundfile
 
 from aec import settings
-from tests.files.pairs import RECORDINGS, run_aec, saved
+from tests.files.pairs import RATE, RECORDINGS, muxed, run_aec, saved
 
 PAGE = (RECORDINGS.parent / "docs/command-line.md").read_text(encoding="utf-8")
 
@@ -24,7 +24,11 @@ def checkout(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(RECORDINGS, "recordings")
     (tmp_path / "clean.wav").touch()  # as the README's first command leaves it
-    saved("both.wav", np.stack([soundfile.read(RECORDINGS / name)[0] for name in ("far.wav", "mic.wav")], axis=1))
+    far, mic = (soundfile.read(RECORDINGS / name, 10 * RATE)[0] for name in ("far.wav", "mic.wav"))
+    saved("both.wav", np.stack([far, mic], axis=1))
+    muxed(tmp_path / "meeting.mkv", [far, mic], codec="flac", video=True)
+    muxed(tmp_path / "ana.m4a", [far[: 5 * RATE]]), muxed(tmp_path / "ben.m4a", [far[5 * RATE :]])
+    saved("host.wav", mic)
 
 
 @pytest.mark.parametrize("example", examples("sh"))

@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from aec.files import cancel_folder
-from tests.files.pairs import echo, removed_db, run_aec, saved, saved_pair, speech
+from tests.files.pairs import echo, muxed, removed_db, run_aec, saved, saved_pair, speech
 
 
 @pytest.fixture
@@ -95,9 +95,11 @@ def test_pairs_are_found_with_a_hyphen_either_spelling_of_an_accent_or_no_name(t
     assert (tmp_path / "take-out.wav").exists()
 
 
-def test_an_unreadable_format_is_reported_until_it_has_been_converted(tmp_path):
-    for name in ("a_far.m4a", "a_mic.m4a"):
-        (tmp_path / name).write_bytes(b"\0\0\0\x1cftypM4A " + bytes(100))
-    assert "convert it" in str(cancel_folder(tmp_path, out=tmp_path)[0].error)
+def test_m4a_pairs_and_videos_are_cancelled_and_give_way_to_a_converted_copy(tmp_path):
+    for name in ("a_{}.m4a", "b_{}.mkv"):
+        muxed(tmp_path / name.format("far"), [speech(4)]), muxed(tmp_path / name.format("mic"), [echo(speech(4))])
+    results = [outcome.result for outcome in cancel_folder(tmp_path, out=tmp_path)]
+    assert [result.out.name for result in results] == ["a_out.m4a", "b_out.wav"]
+    assert all(result.erle.steady_db > 15 for result in results)
     saved_pair(tmp_path, "a_")
-    assert cancel_folder(tmp_path, out=tmp_path)[0].result
+    assert cancel_folder(tmp_path, out=tmp_path)[0].result.out.name == "a_out.wav"

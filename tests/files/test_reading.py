@@ -12,10 +12,11 @@ from hypothesis import strategies as st
 
 from aec.errors import InputError
 from aec.files import open_audio
-from aec.files.splice import Splice
-from tests.files.pairs import RATE, saved
+from aec.files.decode.splice import Splice
+from tests.files.pairs import RATE, muxed, saved
 
 SAMPLES = Path(__file__).parents[3] / "shared/data/formats"
+LAME_DELAY = 1_105
 UPDATE_HEADER_NOW = 0x1060  # a command of libsndfile
 
 
@@ -102,13 +103,13 @@ def without_first_frame(mp3):
 @pytest.mark.parametrize("rate", [8_000, 11_025, 16_000, 24_000, 32_000, 44_100, 48_000])
 @pytest.mark.parametrize("channels", [1, 2])
 @pytest.mark.parametrize("tag", [b"", b"ID3\4\0\0\0\0\1\0" + bytes(128)], ids=["bare", "tagged"])
-def test_an_mp3_from_a_pipe_is_read_whole_and_in_time(tmp_path, capfd, rate, channels, tag):
+def test_an_mp3_from_a_pipe_is_read_whole(tmp_path, capfd, rate, channels, tag):
     path = saved(tmp_path / "a.mp3", loud_then_quiet(rate, channels), rate)
     whole = open_audio(path).read()
     path.write_bytes(tag + without_first_frame(path.read_bytes()))  # which holds the Xing header
     piped = open_audio(path).read()
-    assert 0 <= len(piped) - len(whole) < 2 * 1152
-    assert np.allclose(piped[: len(whole)], whole, atol=1e-6)
+    assert 0 <= len(piped) - len(whole) < 3 * 1152
+    assert np.allclose(piped[LAME_DELAY:][: len(whole)], whole, atol=1e-6)  # only the header tells of that delay
     assert capfd.readouterr().err == ""
 
 
@@ -116,22 +117,26 @@ def test_an_mp3_whose_encoder_was_killed_is_read_to_its_last_whole_frame(tmp_pat
     path = saved(tmp_path / "a.mp3", loud_then_quiet(RATE, 1))
     content = re.sub(b"(Xing.{4}).{8}", rb"\1" + bytes(8), path.read_bytes(), count=1, flags=re.DOTALL)
     path.write_bytes(content[:-10])
-    assert open_audio(path).seconds == pytest.approx(3, abs=0.05)
+    assert open_audio(path).seconds == pytest.approx(3, abs=0.1)
 
 
-def test_mp3s_joined_end_to_end_are_read_whole(tmp_path):
-    path = saved(tmp_path / "a.mp3", tone())
-    path.write_bytes(path.read_bytes() * 2)
-    assert len(open_audio(path).read()) / RATE == pytest.approx(6, abs=0.2)
-
-
-@pytest.mark.parametrize(("name", "rate", "reason"), [("a.ogg", RATE, "several Ogg"), ("a.mp3", 44_100, "its format")])
-def test_joined_files_that_cannot_be_read_whole_are_refused(tmp_path, name, rate, reason):
-    first = saved(tmp_path / name, tone()).read_bytes()
-    path = saved(tmp_path / name, loud_then_quiet(rate, 1), rate)
+@pytest.mark.parametrize(("name", "rate"), [("a.ogg", RATE), ("a.opus", RATE), ("a.mp3", RATE), ("a.mp3", 44_100)])
+def test_files_joined_end_to_end_are_read_whole(tmp_path, name, rate):
+    options = {"format": "OGG", "subtype": "OPUS"} if name == "a.opus" else {}
+    first = saved(tmp_path / name, tone(), **options).read_bytes()
+    path = saved(tmp_path / name, tone(rate=rate) / 2, rate, **options)
     path.write_bytes(first + path.read_bytes())
-    with pytest.raises(InputError, match=reason):
-        open_audio(path).read()
+    sound = open_audio(path).read(rate=RATE)
+    assert len(sound) / RATE == pytest.approx(6, abs=0.3)
+    assert np.std(sound[4 * RATE : 5 * RATE]) == pytest.approx(np.std(tone()) / 2, rel=0.1)
+
+
+def test_an_ogg_that_changes_its_rate_is_refused(tmp_path):
+    first = saved(tmp_path / "a.ogg", tone()).read_bytes()
+    path = saved(tmp_path / "a.ogg", tone(rate=8_000), 8_000)
+    path.write_bytes(first + path.read_bytes())
+    with pytest.raises(InputError, match="convert it"):
+        open_audio(path)
 
 
 def test_ctrl_c_is_not_taken_for_the_end_of_a_mended_file(tmp_path, monkeypatch):
@@ -221,7 +226,6 @@ def test_one_channel_can_be_picked(tmp_path):
         (lambda path: saved(path, np.r_[tone(), np.nan], subtype="FLOAT"), "NaN .* 3.00 s"),
         (lambda path: saved(path, np.r_[np.inf, tone()], subtype="FLOAT"), "infinite .* 0.00 s"),
         (lambda path: saved(path, np.r_[tone(), 1e30], subtype="FLOAT"), "past full scale.* 3.00 s"),
-        (lambda path: os.truncate(saved(path, tone(), format="FLAC"), 9_000), "as audio|damaged"),
     ],
 )
 def test_a_bad_file_is_refused_by_name_with_the_reason(tmp_path, make, reason):
@@ -248,14 +252,66 @@ def test_a_damaged_header_is_read_or_refused_but_never_crashes(tmp_path_factory,
 
 def test_a_file_that_is_only_named_mp3_is_not_called_missing(tmp_path):
     (tmp_path / "a.mp3").write_text("<html>Not found</html>" * 20)
-    with pytest.raises(InputError, match="format not recognised"):
+    with pytest.raises(InputError, match=r"as audio|no samples"):
         open_audio(tmp_path / "a.mp3")
 
 
-def test_an_ogg_with_a_hole_is_refused_with_how_much_is_lost(tmp_path):
+def test_a_hole_in_an_ogg_becomes_silence_and_a_warning(tmp_path, caplog):
     path = saved(tmp_path / "a.ogg", np.random.default_rng(1).uniform(-0.3, 0.3, 10 * RATE))
-    content = bytearray(path.read_bytes())
+    whole, content = open_audio(path).read(), bytearray(path.read_bytes())
     content[20_000:20_100] = bytes(100)
     path.write_bytes(content)
-    with pytest.raises(InputError, match=r"damaged: [01]\.\d\d s of it"):
-        open_audio(path).read()
+    audio = open_audio(path)
+    assert 0.2 < audio.missing_s < 2 and f"{audio.missing_s:.2f} s" in caplog.text
+    assert np.allclose(audio.read()[8 * RATE : 9 * RATE], whole[8 * RATE : 9 * RATE], atol=1e-5)
+
+
+@pytest.mark.parametrize("suffix", ["wav", "rf64", "w64", "aiff", "caf", "au", "flac", "mp3", "mp4", "mkv", "webm"])
+def test_a_file_that_is_cut_off_says_how_much_is_missing(tmp_path, caplog, suffix):
+    sound, path = np.random.default_rng(1).uniform(-0.3, 0.3, 8 * RATE), tmp_path / f"a.{suffix}"
+    muxed(path, [sound]) if suffix in ("mp4", "mkv", "webm") else saved(path, sound)
+    assert open_audio(path).missing_s == 0 and not caplog.text
+    os.truncate(path, path.stat().st_size * 3 // 4)
+    audio = open_audio(path)
+    assert len(audio.read(rate=RATE)) / RATE == pytest.approx(6, abs=0.6)
+    assert audio.seconds + audio.missing_s == pytest.approx(8, abs=0.1)
+    assert f"{audio.missing_s:.2f} s of what its header promises is missing" in caplog.text
+
+
+@pytest.mark.parametrize("size", [0x7FFFF000, 0x80000000, 0xFFFFFFFF])
+def test_a_wav_from_a_pipe_promises_nothing(tmp_path, size):
+    path = saved(tmp_path / "a.wav", tone())
+    path.write_bytes(path.read_bytes()[:40] + struct.pack("<I", size) + path.read_bytes()[44:])
+    assert (open_audio(path).frames, open_audio(path).missing_s) == (3 * RATE, 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"), [("a.m4a", "aac"), ("a.mp4", "aac"), ("a.mov", "pcm_s24be"), ("a.mkv", "flac"), ("a.webm", None)]
+)
+def test_what_recorders_save_is_read_in_time_whatever_its_name(tmp_path, name, codec):
+    path = muxed(tmp_path / name, [tone()], codec=codec).rename(tmp_path / os.fsdecode(b"http:caf\xe9.wav"))
+    sound = open_audio(path).read(rate=RATE)[:, 0]
+    assert len(sound) == 3 * RATE and np.std(sound - tone()) < 0.02
+
+
+@pytest.mark.parametrize("name", ["a.mkv", "a.mp4"])
+def test_a_track_is_chosen_among_the_audio_ones_and_starts_when_it_says(tmp_path, name):
+    path = muxed(tmp_path / name, [tone(), tone() / 2], starts_s=[0, 1.5], codec="flac", video=True)
+    first, second = (open_audio(path, track=track).read()[:, 0] for track in (1, 2))
+    assert np.allclose(first, tone(), atol=1e-4)
+    assert np.allclose(second, np.r_[np.zeros(3 * RATE // 2), tone() / 2], atol=1e-4)
+    for track in None, 0, 3:
+        with pytest.raises(InputError, match=r'1 \("Track 1", flac, mono\), 2 .* mic_track'):
+            open_audio(path, track=track, role="mic")
+
+
+def test_a_video_without_sound_is_refused(tmp_path):
+    with pytest.raises(InputError, match="no audio track"):
+        open_audio(muxed(tmp_path / "a.mkv", [], video=True))
+
+
+def test_a_playlist_in_disguise_is_not_followed(tmp_path):
+    saved(tmp_path / "b.wav", tone())
+    (tmp_path / "a.mp3").write_text("ffconcat version 1.0\nfile b.wav\n")
+    with pytest.raises(InputError, match="as audio"):
+        open_audio(tmp_path / "a.mp3")

@@ -1,4 +1,5 @@
 import dataclasses
+import errno
 import os
 import resource
 from pathlib import Path
@@ -31,12 +32,13 @@ def written(path, signal=NOISE, **like):
         ("FLOAT", "out.flac", "PCM_24"),
         ("PCM_U8", "out.flac", "PCM_S8"),
         ("ULAW", "out.flac", "PCM_16"),
-        ("MPEG_LAYER_III", "out.wav", "PCM_16"),
+        ("MP3", "out.wav", "PCM_16"),
         ("VORBIS", "out.wav", "PCM_16"),
         ("IMA_ADPCM", "out.wav", "PCM_16"),
         ("PCM_16", "out.ogg", "VORBIS"),
         ("PCM_16", "out.opus", "OPUS"),
-        ("PCM_16", "out.mp3", "MPEG_LAYER_III"),
+        ("PCM_16", "out.mp3", "MP3"),
+        ("PCM_16", "out.m4a", "AAC"),
     ],
 )
 def test_the_output_keeps_length_and_the_nearest_depth(tmp_path, source, name, expected):
@@ -75,7 +77,9 @@ def test_a_wav_past_4_gib_becomes_rf64(tmp_path):
     ("name", "like"),
     [
         ("out", {}),
-        ("out.m4a", {}),
+        ("out.mkv", {}),
+        ("out.m4a", {"rate": 192_000}),
+        ("out.m4a", {"channels": 3}),
         ("out.mp3", {"rate": 96_000}),
         ("out.flac", {"channels": 9}),
         ("out.aif", {"frames": 2**31}),
@@ -87,7 +91,7 @@ def test_a_format_that_cannot_hold_the_audio_is_refused(tmp_path, name, like):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("name", ["out.wav", "out.flac", "out.ogg", "out.mp3"])
+@pytest.mark.parametrize("name", ["out.wav", "out.flac", "out.ogg", "out.mp3", "out.m4a"])
 @pytest.mark.parametrize("missing_bytes", [10, 3_000])
 def test_running_out_of_room_keeps_the_older_file(tmp_path, name, missing_bytes):
     older = written(tmp_path / name).path.read_bytes()
@@ -142,3 +146,27 @@ def test_an_unwritable_place_is_refused_even_with_force(tmp_path, name, reason):
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(InputError, match=reason):
         check_destination(tmp_path / name, force=True)
+
+
+@pytest.mark.parametrize(("rate", "channels"), [(8_000, 1), (44_100, 2), (96_000, 1)])
+def test_an_m4a_keeps_length_timing_and_channels(tmp_path, rate, channels):
+    tones = np.sin(np.arange(rate + 7)[:, None] * [0.05, 0.13][:channels], dtype=np.float32) / 2
+    assert np.std(written(tmp_path / "out.m4a", tones, rate=rate, channels=channels).read() - tones) < 0.02
+
+
+def test_a_file_that_appears_meanwhile_stays_and_so_does_the_result(tmp_path):
+    with pytest.raises(RunError, match=r"appeared.*out-2\.txt"), replacing(tmp_path / "out.txt", force=False) as ours:
+        ours.write_text("ours")
+        (tmp_path / "out.txt").write_text("theirs")
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"out.txt": "theirs", "out-2.txt": "ours"}
+
+
+def test_a_result_whose_place_is_held_is_kept_beside_it(tmp_path, monkeypatch):
+    def held_open(*_):
+        raise PermissionError(errno.EACCES, "Access is denied")
+
+    monkeypatch.setattr(Path, "replace", held_open)
+    (tmp_path / "out-2.wav").write_text("older")
+    with pytest.raises(RunError, match=r"access is denied.*out-3\.wav"):
+        written(tmp_path / "out.wav")
+    assert open_audio(tmp_path / "out-3.wav").frames == MIC.frames

@@ -55,9 +55,10 @@ def test_latency_reports_a_pairs_delay_drift_and_jump():
     assert "-10.0 ms at 8 s" in run(f"latency {PAIR}").stdout
 
 
-def test_a_negative_delay_is_reported_as_one():
-    result = run("latency --far mic.wav --mic far.wav")
-    assert "-50.00 ms" in result.stdout and "swapped" in result.stderr
+def test_a_negative_delay_is_reported_as_one_unless_the_files_are_swapped():
+    saved("late.wav", moved(FAR, RATE // 10))
+    assert "-50.00 ms" in run("latency --far late.wav --mic mic.wav").stdout
+    assert "swapped" in refusal("latency --far mic.wav --mic far.wav")
 
 
 def test_erle_aligns_files_of_any_rate_format_and_start():

@@ -87,7 +87,7 @@ def test_opposite_channels_and_int16_are_measured():
 
 
 def test_drift_is_followed_past_the_search_range_and_through_a_pause_in_flat_memory():
-    rate, tracker = 8_000, DelayTracker(sample_rate=8_000, max_offset_s=0)
+    rate, tracker = 8_000, DelayTracker(sample_rate=8_000, reach_s=1)
     far = noise(300, rate)
     far[100 * rate : 160 * rate] = 0
     mic = drifting(shifted(far, round(1.05 * rate)), 500, rate)

@@ -11,10 +11,6 @@ class Splice(io.RawIOBase):
         self._head, self._file, self._shift = head, file, rest_at - len(head)
         self._size, self._position = size_of(file) - self._shift, 0
 
-    @property
-    def unread(self) -> int:
-        return self._size - self._position
-
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         self._position = max(0, offset + (0, self._position, self._size)[whence])
         return self._position

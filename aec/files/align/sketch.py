@@ -1,0 +1,76 @@
+"""A recording at a low rate and in one channel, kept on disk so that any part of it can be looked at again."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import soxr
+
+from aec.files.destination import write_errors
+from aec.files.progress import Progress
+from aec.files.reading import AudioFile, BlockReader, resampled
+from aec.measure.correlation import whitened
+from aec.measure.signals import excerpt, mono
+
+RATE = 8_000  # a small loudspeaker gives little under 2 kHz
+CELL = RATE // 2  # samples: sound is matched half a second at a time
+_CHUNK = 16 * CELL  # whitened together
+_WHITE_STEPS = 40  # to a deviation. A byte then clips at three, so that two clicks do not look like a match
+_SOUNDING, _AUDIBLE = 1e-3, 1e-6  # of the loud cells' power: what should have an echo, and what may match at all
+_SPOOLED_BYTES = 2**20  # a short recording never reaches the disk
+
+
+class Sketch:
+    """`plain` and `white` read the sound as it is and whitened. Outside the recording they give silence."""
+
+    def __init__(self, audio: AudioFile, plain: IO[bytes], white: IO[bytes], progress: Progress) -> None:
+        self._plain, self._white = plain, white
+        self.length, self.peak = 0, 0.0
+        resampler = soxr.ResampleStream(audio.rate, RATE, 1, quality="LQ")
+        stream, powers = BlockReader(resampled(self._mixed(audio), resampler, 1), 1), [np.empty(0)]
+        while len(chunk := stream.read(_CHUNK)[:, 0]):
+            plain.write(chunk.tobytes())
+            white.write(np.clip(np.rint(_WHITE_STEPS * whitened(chunk)), -127, 127).astype(np.int8).tobytes())
+            cells = excerpt(np.diff(chunk), 0, len(chunk) + -len(chunk) % CELL).reshape(-1, CELL)  # without rumble
+            powers.append(np.square(cells, dtype=float).mean(axis=1))
+            self.length += len(chunk)
+            progress(min(1.0, self.length / RATE / audio.seconds))
+        self.powers = np.concatenate(powers)  # of each cell
+        self.loud = loud_power(self.powers)
+        self.sounding, self.audible = self.powers > _SOUNDING * self.loud, self.powers > _AUDIBLE * self.loud
+
+    def plain(self, start: int, stop: int) -> np.ndarray:
+        return self._read(self._plain, np.dtype(np.float32), start, stop)
+
+    def white(self, start: int, stop: int) -> np.ndarray:
+        return self._read(self._white, np.dtype(np.int8), start, stop) * np.float32(1 / _WHITE_STEPS)
+
+    def _read(self, file: IO[bytes], kind: np.dtype, start: int, stop: int) -> np.ndarray:
+        samples, first, last = np.zeros(stop - start, kind), max(0, start), min(self.length, stop)
+        if first < last:
+            file.seek(first * kind.itemsize)
+            samples[first - start : last - start] = np.frombuffer(file.read((last - first) * kind.itemsize), kind)
+        return samples
+
+    def _mixed(self, audio: AudioFile) -> Iterator[np.ndarray]:
+        for block in audio.blocks():
+            self.peak = max(self.peak, float(np.abs(block).max()))
+            yield np.ascontiguousarray(mono(block))[:, None]
+
+
+@contextlib.contextmanager
+def sketched(audio: AudioFile, progress: Progress) -> Iterator[Sketch]:
+    with tempfile.SpooledTemporaryFile(_SPOOLED_BYTES) as plain, tempfile.SpooledTemporaryFile(_SPOOLED_BYTES) as white:
+        with write_errors(Path(tempfile.gettempdir())):
+            sketch = Sketch(audio, plain, white, progress)
+        yield sketch
+
+
+def loud_power(powers: np.ndarray) -> float:
+    """The level of the loud passages: half of the sound's amplitude lies in louder cells. Pauses do not move it."""
+    ordered = np.sort(np.append(powers, 0.0))
+    total = np.cumsum(np.sqrt(ordered))
+    return float(ordered[np.searchsorted(total, total[-1] / 2)])

@@ -1,0 +1,1 @@
+"""The two libraries that decode audio, behind one interface. `choice.py` says which reads what."""

@@ -1,0 +1,150 @@
+"""Recordings as people bring them, made of synthetic voices: the local one must stay, and the echo must go."""
+
+import csv
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+
+from aec.files import align_pair, open_audio
+from tests.files.pairs import RATE, echo, moved, muxed, run_aec, saved, speech
+from tests.signals import ratio_db
+
+pytestmark = pytest.mark.slow
+
+CALLS = Path(__file__).parents[3] / "shared/data/calls"
+PAIR = "--far", "far.wav", "--mic", "mic.wav"
+TURN = 4 * RATE
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def turns(count=6):
+    """The far end and the local talker, who take turns."""
+    time = np.arange(count * TURN) % (2 * TURN)
+    return speech(count * 4) * (time < TURN - RATE // 2), speech(count * 4, seed=7, level_db=-26) * (time >= TURN)
+
+
+def heard(far, **room):
+    return echo(far, **room)[: len(far)]
+
+
+def cancelled(far, mic, *options):
+    saved("far.wav", far, subtype="FLOAT"), saved("mic.wav", mic, subtype="FLOAT")
+    run = run_aec("cancel", *(options or PAIR), "-o", "out.wav", "--json", "--force")
+    assert run.exit_code == 0, run.stderr
+    return json.loads(run.stdout), open_audio("out.wav").read(rate=RATE)[: len(mic), 0]
+
+
+def assert_clean(out, mic, near, *, echo_db=25, voice_db=15):
+    """In every stretch of two seconds in which one side talks alone."""
+    for start in range(0, len(mic) - 2 * RATE + 1, 2 * RATE):
+        part = np.s_[start : start + 2 * RATE]
+        if near[part].std() > 0.01:
+            assert ratio_db(near[part], out[part] - near[part]) > voice_db, start / RATE
+        elif not near[part].any() and mic[part].std() > max(1e-3, np.abs(mic - near).max() / 30):
+            assert ratio_db(mic[part], out[part]) > echo_db, start / RATE
+
+
+@pytest.mark.parametrize(("offset_s", "return_gain"), [(0, 0.2), (0.8, 0.2), (0.8, 0.02), (0.8, 1.5), (20, 1.5)])
+@pytest.mark.parametrize("speaker_gain", [0, 0.1])
+def test_a_voice_that_the_far_end_sends_back_is_kept(offset_s, speaker_gain, return_gain):
+    far, near = turns(4)
+    far = far + return_gain * heard(near, delay_s=0.3, seed=2)
+    mic = moved(speaker_gain * heard(far) + near, round(offset_s * RATE))
+    result, out = cancelled(far, mic)
+    part = np.s_[round(offset_s * RATE) :]
+    assert_clean(out[part], mic[part], near, echo_db=20)
+    assert result["delay_ms"] == (pytest.approx(50 + 1000 * offset_s, abs=1) if speaker_gain else None)
+
+
+def test_a_looped_ring_tone_is_matched_with_the_right_repeat():
+    time = np.arange(RATE // 4) / RATE
+    tune = np.concatenate(
+        [np.hanning(len(time)) ** 0.2 * np.sin(2 * np.pi * hz * time) for hz in range(600, 1400, 100)]
+    )
+    far, near = turns(3)
+    far, near = np.r_[0.1 * np.tile(tune, 8), far], moved(near, 16 * RATE)
+    result, out = cancelled(far, mic := heard(far, delay_s=0.08) + near)
+    assert result["delay_ms"] == pytest.approx(80, abs=2)
+    assert_clean(out, mic, near)
+
+
+@pytest.mark.parametrize(("offset_s", "options"), [(46, ()), (-596, ()), (-700, (*PAIR, "--offset", -690))])
+def test_recorders_may_start_minutes_apart(offset_s, options):
+    far, near = turns(4)
+    mic, near = (moved(signal, max(0, offset_s) * RATE) for signal in (heard(far) + near, near))
+    result, out = cancelled(moved(far, max(0, -offset_s) * RATE), mic, *options)
+    assert result["delay_ms"] == pytest.approx(1000 * offset_s + 50, abs=0.5) and result["warning"] is None
+    assert_clean(out, mic, near)
+
+
+@pytest.mark.parametrize("drift_ppm", [0, 150])
+def test_a_far_track_that_lacks_its_silences_is_spread_out_again(drift_ppm):
+    pieces = np.split(speech(22), [round(seconds * RATE) for seconds in (6, 12, 13.5, 18)])
+    pauses = [np.zeros(round(seconds * RATE)) for seconds in (3.3, 70.01, 2, 0.4, 1)]
+    played = np.concatenate([part for both in zip(pieces, pauses, strict=True) for part in both])
+    mic = heard(played, drift_ppm=drift_ppm)
+    near = np.zeros(len(mic))
+    near[20 * RATE : 26 * RATE] = speech(6, seed=7)
+    _, out = cancelled(np.concatenate(pieces), mic + near)
+    assert_clean(out, mic + near, near)
+
+
+def test_each_far_file_has_its_own_offset_delay_and_drift():
+    far, near = turns(8)
+    first = far * (np.arange(len(far)) // (2 * TURN) % 2 == 0)
+    mic = heard(first, delay_s=0.12) + heard(far - first, delay_s=0.42, drift_ppm=200) / 2 + near
+    saved("guest.flac", moved(far - first, 30 * RATE))
+    result, out = cancelled(first, mic, *PAIR, "--far", "guest.flac")
+    assert [each["delay_ms"] for each in result["fars"]] == pytest.approx([120, 420 - 30_000], abs=7)
+    assert_clean(out, mic, near)
+
+
+def test_two_tracks_of_a_video_are_a_pair_in_every_command():
+    far, near = turns(4)
+    muxed(Path("obs.mkv"), [far, mic := heard(far) + near], codec="flac", video=True)
+    files = "--far", "obs.mkv", "--mic", "obs.mkv"
+    tracks = *files, "--far-track", 1, "--mic-track", 2
+    assert_clean(cancelled(far, mic, *tracks)[1], mic, near)
+    for command in ["latency"], ["erle", "--out", "out.wav"], ["compare", "--algorithm", "nlms"]:
+        assert run_aec(*command, *tracks).exit_code == 0
+        assert "choose one of them with --far-track" in run_aec(*command, *files, "--mic-track", 2).stderr
+    assert "--far-track" in run_aec("live", "--simulate", "--far", "obs.mkv").stderr
+
+
+def test_m4a_files_are_a_pair():
+    far, near = turns(4)
+    muxed(Path("far.m4a"), [far]), muxed(Path("mic.m4a"), [mic := heard(far) + near])
+    assert_clean(cancelled(far, mic, "--far", "far.m4a", "--mic", "mic.m4a")[1], mic, near)
+
+
+@pytest.mark.parametrize("offset_s", [-40, -0.5, 0, 0.5, 3, 40])
+def test_swapped_files_are_warned_of_at_any_offset_and_lose_nothing(offset_s):
+    far, near = turns(4)
+    played, mic = moved(far, round(max(0, offset_s) * RATE)), moved(heard(far) + near, round(max(0, -offset_s) * RATE))
+    result, out = cancelled(mic, played)
+    assert "swapped" in result["warning"]
+    assert ratio_db(played, out - played) > 15
+
+
+@pytest.mark.skipif(not CALLS.is_dir(), reason="the recordings of real devices are not part of the project")
+def test_real_devices_are_lined_up_and_told_from_their_swaps():
+    with (CALLS / "index.csv").open() as index:
+        names = [
+            call["name"] for call in csv.DictReader(index) if call["talk"] != "nst" and float(call["seconds"]) < 16
+        ]
+    found = swapped = 0
+    for name in names:
+        (far, rate), (mic, _) = (soundfile.read(CALLS / f"{name}_{signal}.flac") for signal in ("far", "mic"))
+        far, mic = open_audio(saved("far.wav", far, rate)), open_audio(saved("mic.wav", moved(mic, 15 * rate), rate))
+        track = align_pair(far=far, mic=mic).track
+        assert track is None or 15_000 < track.median_ms < 16_000
+        found += track is not None
+        swapped += "swapped" in (align_pair(far=mic, mic=far).doubt or "")
+    assert min(found, swapped) >= 0.85 * len(names)
