@@ -87,7 +87,7 @@ def test_bad_input_is_refused_and_nothing_is_lost(far, tmp_path, monkeypatch, op
     (tmp_path / "old/out.wav").write_text("precious")
     soundfile.write("nan.wav", np.append(np.zeros(12 * 16_000), np.nan), 16_000, "FLOAT")
     before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
-    result = CliRunner().invoke(main, simulate(far, *options))
+    result = CliRunner().invoke(main, simulate(options[1]) if options[0] == "--far" else simulate(far, *options))
     assert (result.exit_code, complaint in result.stderr) == (2, True), result.stderr
     assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
 
