@@ -1,97 +1,137 @@
-"""Run `aec call` in a simulated room on a private PulseAudio server, and report delay, echo, xruns and memory.
+"""Run `aec call` through a long day on a private sound server, and report its delay, echo and memory over time.
 
-    python -m scripts.soak_call --minutes 30
+    python -m scripts.soak_call --minutes 120
 
-The sound system's own delay is that of a bare PortAudio stream that copies the microphone to a virtual one.
+Calls of about a minute come and go, every fifth five times as long, with synthetic speech in a simulated room. In the
+middle of each something happens to the devices. Then the echo removed is measured, and how much later a local talker
+reaches `aec_microphone` than the real microphone.
 """
 
 import argparse
-import json
+import itertools
 import re
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
-from scipy.signal import correlate
 
-from aec.live.devices.device import BLOCK_S
-from aec.settings import BUFFER_MS
-from tests.live.servers import PulseServer, hurry
-from tests.signals import ratio_db, speech
+from tests.live.desktops import Desktop, PipeWire, PulseAudio
+from tests.live.servers import frozen
+from tests.signals import speech
 
-BARE_STREAM = f"""
-import os, time, sounddevice
-os.environ.update(PULSE_SOURCE="mic", PULSE_SINK="bare")
-def copy(heard, to_play, *_):
-    to_play[:] = heard
-with sounddevice.Stream(48000, 480, "pulse", 1, latency={BUFFER_MS / 1000 - BLOCK_S}, callback=copy):
-    time.sleep(600)
-"""
-
-
-def microphone_delay_ms(server: PulseServer, source: str, talker: np.ndarray) -> float:
-    """How much later than "mic" a local talker arrives at `source`, by the clock of a program that records both."""
-    with server.listen("mic") as mic, server.listen(source) as clean:
-        server.play("air", talker).wait()
-        time.sleep(0.3)
-    lag = correlate(clean.sound, mic.sound, method="fft").argmax() - (len(mic.sound) - 1)
-    return 1000 * float(lag / server.rate + np.median(clean.starts_s) - np.median(mic.starts_s))
+SERVERS = {"pipewire": PipeWire, "pulseaudio": PulseAudio}
+COLUMNS = (
+    "minute",
+    "opening dB",
+    "echo dB",
+    "voice dB",
+    "delay ms",
+    "xruns",
+    "CPU %",
+    "idle CPU %",
+    "memory MB",
+    "threads",
+    "files",
+)
+IDLE_S = 15
 
 
-def own_delays_ms(server: PulseServer, talker: np.ndarray) -> list[float]:
-    """They differ from one opening to the next, by where the stream's blocks fall among the server's."""
-    server.add_sink("bare")
-    server.pactl("load-module", "module-remap-source", "source_name=bare_mic master=bare.monitor channels=1")
-    delays = []
-    for _ in range(7):
-        stream = server.start(sys.executable, "-c", BARE_STREAM)
-        hurry(stream)
-        time.sleep(1.5)
-        delays.append(microphone_delay_ms(server, "bare_mic", talker))
-        stream.terminate()
-    return sorted(delays)
+def nothing(desktop: Desktop, call, number: int) -> None:
+    pass
 
 
-def echo_removed_db(server: PulseServer, far: np.ndarray) -> float:
-    with server.listen("mic") as mic, server.listen("aec_microphone") as clean:
-        server.play("aec_speaker", far).wait()
-        time.sleep(0.5)
-    return ratio_db(mic.sound, clean.sound)
+def headphones(desktop: Desktop, call, number: int) -> None:
+    module = desktop.add_sink("headphones")
+    desktop.set_default("sink", "headphones")
+    time.sleep(3)
+    desktop.set_default("sink", "speakers")
+    desktop.unplug(module)
 
 
-def last_figure(pattern: str, text: str) -> int:
-    return int(re.findall(pattern, text)[-1])
+def new_microphone(desktop: Desktop, call, number: int) -> None:
+    """Each has a name of its own, so that what is kept of them would pile up if it could."""
+    module = desktop.add_microphone(f"usb{number}", hears="air", layout="channels=1 channel_map=mono rate=16000")
+    desktop.set_default("source", f"usb{number}")
+    time.sleep(3)
+    desktop.unplug(module)
+    desktop.set_default("source", "mic")
 
 
-def soak(server: PulseServer, minutes: float) -> None:
-    talker, *far_talkers = (speech(seconds, server.rate, seed) for seed, seconds in enumerate([3, 20, 20, 20]))
-    own_ms = own_delays_ms(server, talker)
-    print("The sound system's own delay, in ms:", *map(round, own_ms))
-    print("minute  delay ms  echo dB  xruns  CPU %  memory MB")
-    call = server.aec("call", "--json").running()
-    start, rows = time.monotonic(), []
-    while time.monotonic() - start < 60 * minutes:
-        removed_db = echo_removed_db(server, far_talkers[len(rows) % len(far_talkers)])
-        delay_ms = microphone_delay_ms(server, "aec_microphone", talker)
-        xruns, cpu = last_figure(r"xruns (\d+)", call.messages), last_figure(r"CPU (\d+)", call.messages)
-        memory_mb = last_figure(r"VmRSS:\s+(\d+)", Path(f"/proc/{call.process.pid}/status").read_text()) / 1024
-        minute = (time.monotonic() - start) / 60
-        print(f"{minute:6.1f}{delay_ms:10.0f}{removed_db:9.1f}{xruns:7}{cpu:7}{memory_mb:11.1f}", flush=True)
-        rows.append((delay_ms - np.median(own_ms), removed_db))
-    print("Medians: {:.0f} ms added, {:.1f} dB removed".format(*np.median(rows, axis=0)))
-    print(json.loads(call.stop()))
+def no_microphone(desktop: Desktop, call, number: int) -> None:
+    desktop.unplug(desktop.mic_module)
+    time.sleep(3)
+    desktop.mic_module = desktop.add_microphone("mic", hears="air")
+
+
+def made_the_default(desktop: Desktop, call, number: int) -> None:
+    desktop.set_default("source", "aec_microphone")
+
+
+def stall(desktop: Desktop, call, number: int) -> None:
+    with frozen(call.process):
+        time.sleep(2)
+
+
+EVENTS = nothing, headphones, new_microphone, made_the_default, no_microphone, stall
+
+
+def cpu_clock(process: Path) -> np.ndarray:
+    """Hundredths of a second of CPU, and seconds."""
+    return np.array([sum(map(int, (process / "stat").read_text().rpartition(")")[2].split()[11:13])), time.monotonic()])
+
+
+def soak(desktop: Desktop, minutes: float) -> None:
+    talker, opening, *far = (speech(seconds, desktop.rate, seed) for seed, seconds in enumerate([3, 2, 15, 15, 15]))
+    call = desktop.aec("call", "--service").says("select aec_microphone")
+    process, start, rows = Path(f"/proc/{call.process.pid}"), time.monotonic(), []
+    print(*COLUMNS, "event", sep="  ", flush=True)
+    for number in itertools.takewhile(lambda _: time.monotonic() - start < 60 * minutes, itertools.count()):
+        event, said = EVENTS[number % len(EVENTS)], len(call.messages)
+        with desktop.listen("aec_microphone"):
+            opening_db = -desktop.change_db("speakers", opening)
+            before = cpu_clock(process)
+            for turn in range(18 if number % 5 == 4 else 1):
+                desktop.play("speakers", far[turn % len(far)]).wait()
+            cpu = np.divide(*cpu_clock(process) - before)
+            event(desktop, call, number)
+            time.sleep(4)
+            echo_db = -desktop.change_db("speakers", far[number % len(far)])
+            voice_db, delay_ms = desktop.change_db("air", talker), desktop.added_delay_ms(talker)
+        time.sleep(2)
+        before = cpu_clock(process)
+        time.sleep(IDLE_S)
+        idle_cpu = np.divide(*cpu_clock(process) - before)
+        xruns = sum(map(int, re.findall(r"xruns (\d+)", call.messages[said:])))
+        status = (process / "status").read_text()
+        memory_kb, threads = (int(re.findall(rf"{key}:\s+(\d+)", status)[0]) for key in ("RssAnon", "Threads"))
+        minute, files = (time.monotonic() - start) / 60, len(list((process / "fd").iterdir()))
+        rows.append(
+            (minute, opening_db, echo_db, voice_db, delay_ms, xruns, cpu, idle_cpu, memory_kb / 1024, threads, files)
+        )
+        cells = (f"{value:{len(name)}.1f}" for name, value in zip(COLUMNS, rows[-1], strict=True))
+        print(*cells, event.__name__, sep="  ", flush=True)
+    summarise(np.array(rows))
+    call.stop()
+
+
+def summarise(rows: np.ndarray) -> None:
+    print(f"\n{len(rows)} calls      least   median     most   slope an hour, in the second half")
+    late = rows[len(rows) // 2 :]
+    for column, name in enumerate(COLUMNS[1:], 1):
+        slope = 60 * np.polyfit(late[:, 0], late[:, column], 1)[0] if len(late) > 1 else np.nan
+        print(f"{name:10}", *(f"{value:8.1f}" for value in (*np.percentile(rows[:, column], [0, 50, 100]), slope)))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--minutes", type=float, default=2)
-    minutes = parser.parse_args().minutes
-    with tempfile.TemporaryDirectory() as folder, PulseServer(Path(folder)) as server:
-        server.open()
-        server.add_room()
-        soak(server, minutes)
+    parser.add_argument("--minutes", type=float, default=6)
+    parser.add_argument("--server", choices=SERVERS, default="pipewire")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder, SERVERS[options.server](Path(folder)) as desktop:
+        desktop.open()
+        desktop.add_room()
+        soak(desktop, options.minutes)
 
 
 if __name__ == "__main__":

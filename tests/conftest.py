@@ -1,6 +1,7 @@
 import pytest
 
-from tests.live.servers import JackServer, Processes, PulseServer
+from tests.live.desktops import PipeWire, PulseAudio
+from tests.live.servers import JackServer, Processes
 
 
 @pytest.fixture
@@ -21,8 +22,15 @@ def jack_room(tmp_path):
 
 @pytest.fixture
 def pulse_room(tmp_path):
-    with PulseServer(tmp_path) as server:
+    with PulseAudio(tmp_path) as server:
         server.open()
+        yield server
+
+
+@pytest.fixture(params=[PulseAudio, PipeWire])
+def desktop(request, tmp_path):
+    """Each kind of sound server, not yet opened."""
+    with request.param(tmp_path) as server:
         yield server
 
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import click
 
+from aec.cli.autostart import autostart
 from aec.cli.call import call
 from aec.cli.cancel import cancel
 from aec.cli.compare import compare
@@ -89,6 +90,7 @@ def main() -> None:
 main.add_command(cancel)
 main.add_command(live)
 main.add_command(call)
+main.add_command(autostart)
 main.add_command(devices)
 main.add_command(latency)
 main.add_command(erle)

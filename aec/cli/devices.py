@@ -19,17 +19,20 @@ if TYPE_CHECKING:
 def devices(as_json: bool) -> None:
     """List the sound devices. Choose one by its number, its name, or any words that only it has."""
     from aec.live import list_devices
-    from aec.live.call.pulse import list_server_devices
+    from aec.live.call.server import list_server_devices
 
-    cards, server = list_devices(), []
+    cards: list[Listing] = []
+    server: list[Listing] = []
     with contextlib.suppress(RunError):  # only Linux has such a server
-        server = list_server_devices("source") + list_server_devices("sink")
+        server = list_server_devices()
+    with contextlib.suppress(*[RunError] * bool(server)):  # aec call can do without PortAudio
+        cards = list_devices()
     if as_json:
         print_json({"devices": [asdict(each) for each in cards], "sound_server": [asdict(each) for each in server]})
         return
     if cards:
         _print(cards, "Host API")
-    else:
+    elif not server:
         click.echo("No sound devices were found. aec live --simulate works without one.")
     if server:
         click.echo("\nThe sound server's devices, for aec call:")

@@ -21,11 +21,11 @@ WARN_EVERY_S = 60
 
 
 @contextlib.contextmanager
-def status_display(greeting: str) -> Iterator[Callable[[Status], None]]:
+def status_display(greeting: str, events_only: bool) -> Iterator[Callable[[Status], None]]:
     for line in greeting.splitlines():
         print(plain(line), file=sys.stderr, flush=True)
     if not (sys.stderr.isatty() and stderr_console().is_interactive):
-        yield _Log().show
+        yield _Log(events_only).show
         return
     with Live(console=stderr_console(), auto_refresh=False, transient=True, redirect_stdout=False) as live:
         yield lambda status: live.update(_panel(status), refresh=True)
@@ -51,6 +51,8 @@ def drivers_silenced() -> Iterator[None]:
 
 
 def _panel(status: Status) -> Group:
+    if not status.listening:
+        return Group(Text("Resting, with the microphone closed.", style="dim"))
     lines, columns = [], min(METER_COLUMNS, stderr_console().width - LABEL_COLUMNS)
     for name, level_db in _levels(status).items():
         lit = round(columns * min(1, max(0, 1 + level_db / METER_RANGE_DB)))
@@ -61,19 +63,32 @@ def _panel(status: Status) -> Group:
 
 
 class _Log:
-    def __init__(self) -> None:
+    def __init__(self, events_only: bool) -> None:
+        self._events_only = events_only
         self._next_line_s: float = LINE_EVERY_S
         self._next_warning_s: dict[str, float] = {}
+        self._trouble: str | None = None
+        self._rested_s, self._rested_xruns = 0.0, 0
 
     def show(self, status: Status) -> None:
-        if status.trouble and status.seconds >= self._next_warning_s.get(status.trouble, 0):
+        is_news = status.trouble != self._trouble or not self._events_only
+        if status.trouble and is_news and status.seconds >= self._next_warning_s.get(status.trouble, 0):
             self._next_warning_s[status.trouble] = status.seconds + WARN_EVERY_S
             print_warning(status.trouble)
-        if status.seconds >= self._next_line_s:
+        self._trouble = status.trouble
+        if not status.listening and status.seconds > self._rested_s:
+            seconds, xruns = status.seconds - self._rested_s, status.xruns - self._rested_xruns
+            print(f"Closed the microphone after {_clock(seconds)}; xruns {xruns}.", file=sys.stderr, flush=True)
+            self._rested_s, self._rested_xruns = status.seconds, status.xruns
+        if status.seconds >= self._next_line_s and not self._events_only:
             self._next_line_s = status.seconds + LINE_EVERY_S
             echo, (clock, *load) = _figures(status)
             levels = [f"{name} {level_db:.0f} dB" for name, level_db in _levels(status).items()]
             print(f"{clock}  {', '.join([*levels, *echo, *load])}", file=sys.stderr, flush=True)
+
+
+def _clock(seconds: float) -> str:
+    return f"{int(seconds // 60)}:{int(seconds % 60):02}"
 
 
 def _levels(status: Status) -> dict[str, float]:
@@ -82,14 +97,13 @@ def _levels(status: Status) -> dict[str, float]:
 
 def _figures(status: Status) -> tuple[list[str], list[str]]:
     talking = ("nobody", "far end", "near end", "both")[status.far_talking + 2 * status.near_talking]
-    minutes, seconds = divmod(int(status.seconds), 60)
     echo = [
         f"recent ERLE {figure(status.recent_erle_db, 'dB', digits=0)}",
         f"delay {figure(status.delay_ms, 'ms')}",
         f"drift {figure(None if status.delay_ms is None else status.drift_ppm, 'ppm', digits=0)}",
     ]
     return echo, [
-        f"{minutes}:{seconds:02}",
+        _clock(status.seconds),
         f"CPU {status.cpu_load:.0%}",
         f"xruns {status.xruns}",
         f"talking: {talking}",

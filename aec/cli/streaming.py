@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from aec.measure import Erle
 
 REFRESH_S = 0.1
+RESTING_REFRESH_S = 0.5
 
 
 def stream_options(command: options.Command) -> options.Command:
@@ -42,24 +43,40 @@ def stream_options(command: options.Command) -> options.Command:
 
 
 def run_stream(
-    engine: "Engine", plan: "Plan", *, greeting: str, as_json: bool, go_on: Callable[[], bool] = lambda: True
+    engine: "Engine",
+    plan: "Plan",
+    *,
+    greeting: str,
+    as_json: bool,
+    go_on: Callable[[], bool] = lambda: True,
+    events_only: bool = False,
 ) -> "Erle":
-    """Run until the engine ends, `go_on` says no, or a signal comes; then print the result."""
+    """`serve`, and then print the result."""
+    from aec.live.outlets.erle import ErleOutlet
+
+    erle = ErleOutlet(engine)
+    serve(engine, plan, greeting=greeting, go_on=go_on, events_only=events_only)
+    measured = erle.finish()
+    _report(engine, measured, list(plan) if engine.status.seconds else [], as_json=as_json)
+    return measured
+
+
+def serve(engine: "Engine", plan: "Plan", *, greeting: str, go_on: Callable[[], bool], events_only: bool) -> None:
+    """Run until the engine ends, `go_on` says no, or a signal comes."""
     from aec.cli.display import drivers_silenced, status_display
     from aec.live.devices.threads import hurry
-    from aec.live.outlets.erle import ErleOutlet
     from aec.live.outlets.recording import record
 
-    record(engine, plan)
-    erle = ErleOutlet(engine)
+    if plan:
+        record(engine, plan)
     atexit.register(gc.collect)  # soxr prints a page about leaks if a resampler is left in a reference cycle
+    gc.freeze()  # to look through numba's objects would take the collector longer than any buffer lasts
     hurry(real_time=False)
-    with _stop_requests() as stop, drivers_silenced(), engine, status_display(greeting) as show:
-        while not (engine.wait(REFRESH_S) or stop.is_set()) and go_on():
-            show(engine.status)
-    measured = erle.finish()
-    _report(engine, measured, list(plan), as_json=as_json)
-    return measured
+    with _stop_requests() as stop, drivers_silenced(), engine, status_display(greeting, events_only) as show:
+        pause_s = REFRESH_S
+        while not (engine.wait(pause_s) or stop.is_set()) and go_on():
+            show(status := engine.status)
+            pause_s = REFRESH_S if status.listening else RESTING_REFRESH_S
 
 
 def _report(engine: "Engine", erle: "Erle", files: list[Path], *, as_json: bool) -> None:

@@ -1,4 +1,4 @@
-"""Private sound servers with simulated rooms. Nothing here touches the machine's own."""
+"""Running programs against private sound servers, and one such server. Nothing here touches the machine's own."""
 
 import contextlib
 import importlib.util
@@ -8,7 +8,6 @@ import signal
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from pathlib import Path
 
@@ -89,6 +88,7 @@ class Processes(contextlib.ExitStack):
         # Each kind of server is looked for in a place where only a test can have put one.
         self.env = inherited | {
             "PYTHONPATH": str(ROOT),
+            "XDG_STATE_HOME": str(folder),
             "JACK_DEFAULT_SERVER": "aec-test-absent",
             "JACK_NO_START_SERVER": "1",
             "JACK_NO_AUDIO_RESERVATION": "1",
@@ -154,82 +154,3 @@ class JackServer(Processes):
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 return name
         raise AssertionError("four test runs are already using JACK")
-
-
-class PulseServer(Processes):
-    """The source "mic" hears the sink "air", into which `add_room` makes the sink "speakers" sound."""
-
-    rate = 48_000
-
-    def open(self):
-        require(shutil.which("pulseaudio") and shutil.which("pactl"), "PulseAudio")
-        home = self.enter_context(tempfile.TemporaryDirectory())  # a socket's path must be short
-        self.env |= {"PULSE_SERVER": f"unix:{home}/socket", "PULSE_RUNTIME_PATH": home, "PULSE_STATE_PATH": home}
-        self.env |= {"PULSE_COOKIE": f"{home}/cookie", "DBUS_SESSION_BUS_ADDRESS": f"unix:path={home}/absent"}
-        protocol = f"module-native-protocol-unix socket={home}/socket auth-anonymous=1 auth-cookie-enabled=0"
-        flags = ["-n", "--daemonize=no", "--exit-idle-time=-1", "--use-pid-file=no"]
-        self.server = self.start("pulseaudio", *flags, "-L", protocol, stderr=subprocess.DEVNULL)
-        wait_until(Path(home, "socket").exists, "PulseAudio")
-        hurry(self.server)
-        self.add_sink("speakers")
-        self.add_sink("air")
-        self.pactl("load-module", "module-remap-source", "source_name=mic master=air.monitor channels=1")
-        self.pactl("set-default-sink", "speakers")
-        self.pactl("set-default-source", "mic")
-
-    def add_room(self):
-        pipe = subprocess.PIPE
-        room = self.start(sys.executable, "-m", "tests.live.pulse_room", stdin=pipe, stdout=pipe)
-        os.read(room.stdout.fileno(), 1)  # it is ready
-        ear = self.start("parec", "-d", "speakers.monitor", *self._layout(2), "--latency-msec=20", stdout=room.stdin)
-        mouth = self.start("pacat", "-d", "air", *self._layout(1), "--latency-msec=80", stdin=room.stdout)
-        hurry(room, ear, mouth)
-
-    def add_sink(self, name):
-        layout = f"sink_name={name} format=float32le rate={self.rate} norewinds=1"
-        return self.pactl("load-module", "module-null-sink", layout).strip()
-
-    def pactl(self, *arguments):
-        return subprocess.check_output(["pactl", *arguments], env=self.env, text=True, timeout=20)
-
-    def names(self, kind):
-        return [line.split("\t")[1] for line in self.pactl("list", "short", kind).splitlines()]
-
-    def play(self, sink, sound):
-        """Returns at once, with the player's process."""
-        path = Path(tempfile.mkdtemp(dir=self.folder), "sound.raw")
-        sound.astype(np.float32).tofile(path)
-        channels = sound.size // len(sound)
-        return self.start("pacat", "-d", sink, *self._layout(channels), "--latency-msec=200", path)
-
-    @contextlib.contextmanager
-    def listen(self, source, channels=1):
-        heard, layout = Heard(), self._layout(channels)
-        recorder = self.start("parec", "-d", source, *layout, "--latency-msec=10", stdout=subprocess.PIPE)
-        thread = threading.Thread(target=heard.collect, args=(recorder.stdout, self.rate * channels))
-        thread.start()
-        try:
-            wait_until(lambda: heard.data, f"sound from {source}")
-            yield heard
-        finally:
-            recorder.terminate()
-            thread.join()
-            recorder.stdout.close()
-
-    def _layout(self, channels):
-        return "--raw", "--format=float32le", f"--rate={self.rate}", f"--channels={channels}"
-
-
-class Heard:
-    def __init__(self):
-        self.data = bytearray()
-        self.starts_s = []  # by each chunk's arrival, when the first sample came
-
-    @property
-    def sound(self):
-        return np.frombuffer(self.data[: len(self.data) // 4 * 4], np.float32)
-
-    def collect(self, pipe, rate):
-        while chunk := pipe.read1():
-            self.data += chunk
-            self.starts_s.append(time.monotonic() - len(self.data) / 4 / rate)

@@ -1,17 +1,25 @@
 """A call's route through virtual cables that the user has installed, such as BlackHole or VB-Cable."""
 
 import re
+from concurrent.futures import Future
 from dataclasses import replace
+from typing import Self
+
+import numpy as np
 
 from aec.errors import InputError, Parameter
 from aec.live.devices.card import SoundCard
+from aec.live.devices.device import Device
 from aec.live.devices.names import Listing, choose
 from aec.live.devices.portaudio import list_devices
+from aec.live.devices.threads import hurry, raise_failure, spawn
+from aec.live.engine.engine import Engine
+from aec.live.transport.bridge import Bridge
+from aec.live.transport.stream import DeviceStream
+from aec.settings import Settings
 
 
 class NamedCables:
-    keeper = None
-
     def __init__(
         self,
         speaker_cable: str,
@@ -34,6 +42,41 @@ class NamedCables:
             if _cable(side) in (_cable(from_app), _cable(to_app)):
                 problem = f"{side.name!r} is a cable, so the call would feed itself"
                 raise InputError(f"{problem}: name a real ", Parameter(option))
+
+
+def cable_engine(route: NamedCables, settings: Settings, *, duration_s: float | None = None) -> Engine:
+    """speaker cable → bridge → card → canceller → bridge → microphone cable"""
+    from_app = Bridge(route.card.rate, min(2, route.card.max_outputs, route.speaker_cable.max_inputs))
+    to_app = Bridge(route.card.rate, min(2, route.microphone_cable.max_outputs))  # an app may take either channel
+    engine = Engine(DeviceStream(route.card, source=from_app), settings, duration_s=duration_s)
+    engine.outlets.append(lambda block: to_app.push(np.repeat(block.out, to_app.channels, axis=1)))
+    cables = DeviceStream(route.microphone_cable, inputs=0, source=to_app), _Intake(route.speaker_cable, from_app)
+    for part in (from_app, to_app, *cables):
+        engine.attach(part)
+    return engine
+
+
+class _Intake(DeviceStream):
+    """An input stream with a thread that pushes its sound across a bridge."""
+
+    def __init__(self, device: Device, bridge: Bridge) -> None:
+        super().__init__(device, inputs=bridge.channels)
+        self._bridge = bridge
+        self._pump: Future[None]
+
+    def __enter__(self) -> Self:
+        super().__enter__()
+        self._pump = spawn(self._push)
+        return self
+
+    def check(self) -> None:
+        super().check()
+        raise_failure(self._pump)
+
+    def _push(self) -> None:
+        hurry(real_time=True)
+        while not self._closing.is_set():
+            self._bridge.push(self.take()[0])
 
 
 # Windows names a cable's two ends "CABLE-A Input (…)" and "CABLE-A Output (…)", and MME cuts off what follows.

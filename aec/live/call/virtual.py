@@ -1,119 +1,59 @@
-"""The virtual devices of `aec call` on Linux."""
+"""Making `aec_microphone`. A Pulse client cannot be a source, so it is the monitor of a sink under another name."""
 
-import contextlib
-import os
-import re
-from concurrent.futures import Future
-from dataclasses import replace
-from pathlib import Path
-from typing import Literal, Self
+from aec.errors import InputError
+from aec.live.call.server import Entry, Server
 
-from aec.errors import InputError, RunError
-from aec.live.call import pulse
-from aec.live.call.guard import keep_in_place
-from aec.live.devices.card import SoundCard
-from aec.live.devices.names import Listing, choose
-from aec.live.devices.portaudio import list_devices
-from aec.live.devices.threads import raise_failure
-
-SPEAKER, MICROPHONE = "aec_speaker", "aec_microphone"
-CLEAN = "aec_internal"  # the sink whose monitor is offered as the microphone
-OWN_DEVICES = {SPEAKER, f"{SPEAKER}.monitor", CLEAN, f"{CLEAN}.monitor", MICROPHONE}
-RATE = 48_000
+MICROPHONE = "aec_microphone"
+INTERNAL = "aec_internal"  # the sink that the cleaned sound is played into
+NOWHERE = "aec_nowhere"
+_TAG = "aec.owner"
+_MONO = "channels=1 channel_map=mono"
+# What each server reads as the last choice for a default: PipeWire a number, PulseAudio a class.
+_LAST_CHOICE = "priority.session=-20 device.class=modem"
 
 
-class VirtualDevices:
-    """Makes `aec_speaker` and `aec_microphone`, and offers the three devices that a call needs."""
-
-    advice = f"{SPEAKER} as the speaker and {MICROPHONE} as the microphone"
-    xruns = 0
-
-    def __init__(
-        self, *, input_device: str | None, output_device: str | None, rate: int | None, buffer_ms: float
-    ) -> None:
-        plugin = next((device for device in list_devices() if device.name == "pulse"), None)
-        _clear_leftovers()
-        self.microphone = _choose_real("source", input_device)
-        self.speaker = _choose_real("sink", output_device)
-        self.keeper = self
-        self._owner = _identity(os.getpid())
-        self._guard: Future[None]
-        if not plugin:
-            raise RunError("PortAudio cannot reach the sound server without ALSA's plugin: install libasound2-plugins")
-        both = SoundCard(input=plugin, output=plugin, rate=rate or RATE, buffer_ms=buffer_ms)
-        roomy = replace(both, buffer_ms=2 * buffer_ms)  # a gap here lets echo out; slack here does not delay the mic
-        self.card = self._aim(roomy, "devices", source=self.microphone.name, sink=self.speaker.name)
-        self.speaker_cable = self._aim(replace(both, output=None), "from app", source=f"{SPEAKER}.monitor")
-        mono = replace(plugin, outputs=1)  # PipeWire would mix two channels down 3 dB too loud
-        self.microphone_cable = self._aim(replace(both, input=None, output=mono), "to app", sink=CLEAN)
-
-    def __enter__(self) -> Self:
-        with contextlib.ExitStack() as stack:
-            stack.callback(self._remove)
-            self._create()
-            self._guard = stack.enter_context(keep_in_place(self._owner))
-            self._exit = stack.pop_all()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._exit.close()
-
-    def check(self) -> None:
-        raise_failure(self._guard)
-
-    def _aim(self, card: SoundCard, role: str, **homes: str) -> SoundCard:
-        """Each stream carries the names of its devices, which is all that the guard needs to know."""
-        tags = {"application.name": f"aec call ({role})", "aec.owner": self._owner}
-        tags |= {f"aec.{kind}": name for kind, name in homes.items()}
-        tags["node.dont-reconnect"] = "true"  # PipeWire then never moves it; a move back can get lost there
-        environment = {f"PULSE_{kind.upper()}": name for kind, name in homes.items()}
-        environment["PULSE_PROP_OVERRIDE"] = " ".join(f'{key}="{value}"' for key, value in tags.items())
-        return replace(card, environment=environment, label=" and ".join(homes.values()))
-
-    def _create(self) -> None:
-        def properties(name: str) -> str:
-            return f"'device.description={name} aec.owner={self._owner}'"
-
-        stereo, mono = "channels=2 channel_map=front-left,front-right", "channels=1 channel_map=mono"
-        for name, layout in (SPEAKER, stereo), (CLEAN, mono):
-            sink = f"sink_name={name} format=float32le rate={self.card.rate} {layout} norewinds=1"
-            pulse.pactl("load-module", "module-null-sink", f"{sink} sink_properties={properties(name)}")
-        source = f"master={CLEAN}.monitor source_name={MICROPHONE} {mono}"
-        pulse.pactl("load-module", "module-remap-source", f"{source} source_properties={properties(MICROPHONE)}")
-
-    def _remove(self) -> None:
-        with contextlib.suppress(RunError):  # the server is gone or frozen; the next start clears what is left
-            for number, owner in _modules():
-                if owner == self._owner:
-                    pulse.pactl("unload-module", number)
+def is_ours(device: Entry) -> bool:
+    return device.name.removesuffix(".monitor") in (MICROPHONE, INTERNAL, NOWHERE)
 
 
-def _choose_real(kind: Literal["sink", "source"], wanted: str | None) -> Listing:
-    devices = pulse.list_server_devices(kind)
-    if taken := [device.name for device in devices if device.name in OWN_DEVICES]:
+def provide(server: Server, devices: list[Entry], rate: int) -> bool:
+    """Whether the devices had to be made. A killed run's are taken over, so that a call on them goes on."""
+    found = {device.name: device for device in devices if device.name in (MICROPHONE, INTERNAL)}
+    if taken := [name for name, device in found.items() if _TAG not in device.proplist]:
         raise InputError(f"another program has a sound device named {taken[0]}: remove or rename it")
-    devices.sort(key=lambda device: device.name.endswith(".monitor"))  # without a default, a real microphone first
-    return choose(devices, None if wanted in ("default", "pulse") else wanted, "output" if kind == "sink" else "input")
+    if len(found) == 2:
+        return False
+    remove(server)
+    _add_sink(server, INTERNAL, rate, _LAST_CHOICE)
+    source = f"master={INTERNAL}.monitor source_name={MICROPHONE} {_MONO}"
+    server.module_load("module-remap-source", f"{source} source_properties={_properties(MICROPHONE)}")
+    return True
 
 
-def _clear_leftovers() -> None:
-    for number, owner in _modules():
-        process = owner.partition("-")[0]
-        if _identity(int(process)) == owner:
-            raise InputError(f"aec call is already running, as process {process}")
-        pulse.pactl("unload-module", number)
+def keep_apps_out(server: Server, sinks: list[Entry], rate: int) -> None:
+    """Were the internal sink the only one, apps would play into the call. So stand in for the server's dummy output."""
+    alone, standing_in = all(map(is_ours, sinks)), any(sink.name == NOWHERE for sink in sinks)
+    if alone and not standing_in:
+        _add_sink(server, NOWHERE, rate, "priority.session=-10")
+    elif standing_in and not alone:
+        for module in _modules(server, f"sink_name={NOWHERE} "):
+            server.module_unload(module.index)
 
 
-def _modules() -> list[tuple[str, str]]:
-    """The number and owner of each module that any run of this program has loaded, with sources before their sinks."""
-    found = re.findall(r"^(\d+)\tmodule-(\S+)\t.*aec\.owner=(\d+-\d+)", pulse.pactl("list", "short", "modules"), re.M)
-    return [(number, owner) for number, _, owner in sorted(found, key=lambda module: module[1] != "remap-source")]
+def remove(server: Server) -> None:
+    for module in sorted(_modules(server), key=lambda module: module.name != "module-remap-source"):
+        server.module_unload(module.index)
 
 
-def _identity(process: int) -> str:
-    """A living process's number and start time, since numbers are reused; empty for a dead one."""
-    try:
-        state, *fields = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()
-    except OSError:
-        return ""
-    return "" if state == "Z" else f"{process}-{fields[18]}"
+def _add_sink(server: Server, name: str, rate: int, extra: str) -> None:
+    sink = f"sink_name={name} format=float32le rate={rate} {_MONO} sink_properties={_properties(name, extra)}"
+    # Without `norewinds` PulseAudio renders two seconds ahead. PipeWire does not know the word, and may refuse it.
+    server.module_load("module-null-sink", sink + " norewinds=1" * ("PipeWire" not in server.server_info().server_name))
+
+
+def _properties(name: str, extra: str = "") -> str:
+    return f"'device.description={name} {_TAG}=call {extra}'"
+
+
+def _modules(server: Server, having: str = "") -> list[Entry]:
+    return [each for each in server.module_list() if all(text in (each.argument or "") for text in (_TAG, having))]

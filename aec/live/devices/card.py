@@ -2,8 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -35,8 +34,6 @@ class SoundCard:
     rate: int
     buffer_ms: float = BUFFER_MS
     server_input_ms: float = SERVER_INPUT_MS  # the input's buffer instead, on a sound server
-    environment: Mapping[str, str] = field(default_factory=dict)  # set while opening, to aim a PulseAudio stream
-    label: str = ""
 
     def __post_init__(self) -> None:
         require_between("rate", self.rate, MIN_RATE, MAX_RATE, whole=True)
@@ -64,7 +61,7 @@ class SoundCard:
 
     @property
     def name(self) -> str:
-        return self.label or " and ".join(dict.fromkeys(side.name for side in self.sides))
+        return " and ".join(dict.fromkeys(side.name for side in self.sides))
 
     @property
     def max_inputs(self) -> int:
@@ -84,7 +81,7 @@ class SoundCard:
     def connect(self, exchange: Exchange, *, inputs: int, outputs: int) -> "_Connection":
         library = sounddevice()
         try:
-            return or_abandon(OPEN_LIMIT_S, lambda: _Connection(self, exchange, inputs, outputs), self.environment)
+            return or_abandon(OPEN_LIMIT_S, lambda: _Connection(self, exchange, inputs, outputs))
         except TimeoutError:
             raise RunError(f"the sound device {self.name!r} does not answer") from None
         except library.PortAudioError as error:

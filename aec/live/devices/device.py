@@ -6,6 +6,8 @@ from typing import Literal, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from aec.settings import LARGEST_SAMPLE
+
 Samples = NDArray[np.float32]  # always (frames, channels) in this package
 
 # exchange(heard, to_play, glitch): the device's thread hands over one block and takes one of the same length.
@@ -15,6 +17,12 @@ Exchange = Callable[[Samples, Samples, bool], None]
 Direction = Literal["input", "output"]
 
 BLOCK_S = 0.01
+
+
+def tamed(frames: Samples) -> Samples:
+    """Silence, in place, what the canceller would refuse: any app can send NaN through a sound server."""
+    frames[~(np.abs(frames) < LARGEST_SAMPLE)] = 0
+    return frames
 
 
 class Connection(Protocol):

@@ -4,7 +4,7 @@ import atexit
 import contextlib
 import os
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
@@ -14,7 +14,7 @@ from aec.live.devices.threads import Result, within
 
 SCAN_LIMIT_S = 10  # listing the devices opens each of them
 
-# PortAudio's list of streams is not thread-safe, and the environment that aims a stream is the whole process's.
+# PortAudio's list of streams is not thread-safe.
 _one_at_a_time = threading.Lock()
 
 
@@ -50,10 +50,10 @@ def list_devices() -> list[Listing]:
     ]
 
 
-def or_abandon(limit_s: float, job: Callable[[], Result], environment: Mapping[str, str] | None = None) -> Result:
+def or_abandon(limit_s: float, job: Callable[[], Result]) -> Result:
     """PortAudio waits for ever on a sound server that has died."""
     try:
-        with _one_at_a_time, _environment(environment or {}):
+        with _one_at_a_time:
             return within(limit_s, job)
     except TimeoutError:
         skip_shutdown()
@@ -74,15 +74,3 @@ def _stderr_restored() -> Iterator[None]:
             stack.callback(os.close, saved)
             stack.callback(os.dup2, saved, 2)
         yield
-
-
-@contextlib.contextmanager
-def _environment(values: Mapping[str, str]) -> Iterator[None]:
-    before = {name: os.environ[name] for name in values if name in os.environ}
-    os.environ.update(values)
-    try:
-        yield
-    finally:
-        for name in values:
-            os.environ.pop(name, None)
-        os.environ.update(before)

@@ -17,7 +17,9 @@ from aec.live.engine.budget import real_time_canceller
 from aec.live.engine.status import Meters, Status
 from aec.settings import Settings
 
-SWITCH_INTERVAL_S = 0.001  # how long a busy thread may keep the GIL from a callback; Python's 5 ms is too long
+SWITCH_INTERVAL_S = (
+    0.0002  # how long a busy thread may keep the GIL from the worker, which needs it several times a block
+)
 DRAIN_LIMIT_S = 2.0
 KNOWN_PATHS = 8  # the most cancellers that are kept
 STATS_S = 0.1  # reading the canceller's figures costs more than a block does

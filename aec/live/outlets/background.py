@@ -1,6 +1,7 @@
 """Slow work on a stream's blocks, such as writing them to disk, kept out of the audio threads."""
 
 import logging
+import threading
 import time
 from collections import deque
 from collections.abc import Callable
@@ -39,6 +40,7 @@ class _Backlog:
         self._blocks: deque[Signals] = deque()
         self._accepted = self._consumed = 0
         self._dropping = self._closing = False
+        self._roused = threading.Event()
         self._thread: Future[None]
 
     def __enter__(self) -> Self:
@@ -47,6 +49,7 @@ class _Backlog:
 
     def __exit__(self, *_: object) -> None:
         self._closing = True
+        self._roused.set()
         try:
             self._thread.result(FINISH_LIMIT_S)
         except TimeoutError:
@@ -57,6 +60,8 @@ class _Backlog:
         if not full:
             self._accepted += len(block.out)
             self._blocks.append(block)
+            if not self._roused.is_set():
+                self._roused.set()
         self.xruns += full and not self._dropping
         self._dropping = full
 
@@ -78,8 +83,10 @@ class _Backlog:
                     logging.getLogger("aec").warning("Part of %s is missing, because it stalled.", self._name)
 
     def _wait_for_blocks(self) -> bool:
-        while not self._closing:
+        self._roused.clear()
+        while not (self._closing or self._blocks):
+            self._roused.wait()
+            self._roused.clear()
+        if not self._closing:
             time.sleep(BATCH_S)
-            if self._blocks:
-                break
         return bool(self._blocks)

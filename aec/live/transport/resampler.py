@@ -1,6 +1,7 @@
 """Resampling for the microphone's path, where soxr's batches would add up to 40 ms."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -18,13 +19,8 @@ class Resampler:
 
     def __init__(self, rate_in: int, rate_out: int, channels: int) -> None:
         self._step = rate_in / rate_out
-        stretch = max(1.0, self._step)
-        cutoff = 1.0 if rate_in == rate_out else PASSBAND / stretch
-        half, phases = math.ceil(HALF_WIDTH * stretch), math.ceil(PHASES / stretch)
-        offsets = np.arange(1 - half, half + 1) - np.linspace(0, 1, phases + 1)[:, None]
-        window = np.i0(KAISER_BETA * np.sqrt(1 - (offsets / half) ** 2)) / np.i0(KAISER_BETA)
-        self._kernels = (cutoff * np.sinc(cutoff * offsets) * window).astype(np.float32)
-        self._history = np.zeros((channels, 2 * half - 1), np.float32)
+        self._kernels = _kernels(self._step)
+        self._history = np.zeros((channels, self._kernels.shape[1] - 1), np.float32)
         self._position = 0.0
         self._interpolate = specialise(_interpolate, self._history, self._kernels, 0.0, 1.0, self._history)
 
@@ -38,6 +34,16 @@ class Resampler:
         self._history = signal[:, len(frames) :]
         self._position += step * count - len(frames)
         return out
+
+
+@lru_cache(maxsize=4)  # a call makes new resamplers between two blocks
+def _kernels(step: float) -> Samples:
+    stretch = max(1.0, step)
+    cutoff = 1.0 if step == 1 else PASSBAND / stretch
+    half, phases = math.ceil(HALF_WIDTH * stretch), math.ceil(PHASES / stretch)
+    offsets = np.arange(1 - half, half + 1) - np.linspace(0, 1, phases + 1)[:, None]
+    window = np.i0(KAISER_BETA * np.sqrt(1 - (offsets / half) ** 2)) / np.i0(KAISER_BETA)
+    return (cutoff * np.sinc(cutoff * offsets) * window).astype(np.float32)
 
 
 @entry

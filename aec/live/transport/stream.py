@@ -7,14 +7,11 @@ import time
 from concurrent.futures import Future
 from typing import Protocol, Self
 
-import numpy as np
-
 from aec.errors import InputError, RunError
-from aec.live.devices.device import Connection, Device, Samples
+from aec.live.devices.device import Connection, Device, Samples, tamed
 from aec.live.devices.threads import raise_failure, spawn
 from aec.live.transport.ring import Ring
 from aec.live.transport.slack import Slack
-from aec.settings import LARGEST_SAMPLE
 
 CAPTURE_S = 1.0  # the most that waits for a stalled worker
 TICK_S = 0.1  # the watch counts ticks, not time, so that a suspended laptop does not look like a lost device
@@ -89,12 +86,11 @@ class DeviceStream:
         """What was heard and played since the last call, after a short wait for it. Raises the stream's failure."""
         self._arrived.wait(TICK_S)
         self._arrived.clear()
-        frames = self._captured.read()
+        frames = tamed(self._captured.read())
         if not len(frames):
             self.check()
         if frames[:, : self._inputs].any():
             self._last_sound = self._heartbeat
-        frames[~(np.abs(frames) < LARGEST_SAMPLE)] = 0  # any app can send NaN through a sound server
         return frames[:, : self._inputs], frames[:, self._inputs :]
 
     def check(self) -> None:

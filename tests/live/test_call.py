@@ -1,0 +1,172 @@
+"""A laptop's day with `aec call`, on a private PulseAudio server and on a private PipeWire."""
+
+import json
+import signal
+import time
+
+import numpy as np
+import pytest
+import soundfile
+
+from tests.live.servers import frozen, wait_until
+from tests.signals import ratio_db, speech
+
+pytestmark = pytest.mark.slow
+
+RATE = 48_000
+TALKER = speech(0.6, RATE, seed=9)
+FOLLOW_S = 2
+
+
+def removes_30_db(desktop):
+    """A busy machine starves the room too, and then its echo jumps, so there are several tries."""
+    changes_db = []
+    for seed in range(1, 7):
+        changes_db.append(desktop.change_db("speakers", speech(1.5, RATE, seed)))
+        if changes_db[-1] < -30:
+            return True
+    pytest.fail(f"the echo changed by {changes_db} dB")
+
+
+def is_heard(desktop, app, sink="air"):
+    """By an app that has been recording all along."""
+    start = len(app.sound)
+    desktop.play(sink, TALKER).wait()
+    return wait_until(lambda: abs(ratio_db(app.sound[start:], TALKER)) < 2, "the talker", 3)
+
+
+def listens_to(desktop, *sources, limit_s=FOLLOW_S):
+    return wait_until(lambda: desktop.recorded_by_aec() == set(sources), f"streams on {sources}", limit_s)
+
+
+def test_a_day_of_calls_on_changing_devices(desktop):
+    desktop.open()
+    desktop.add_room()
+    modules, sinks = desktop.names("modules"), desktop.names("sinks")
+    call = desktop.aec("call", "--json").running()
+    assert set(desktop.names("sinks")) - set(sinks) == {"aec_internal"}
+    assert ("norewinds" in desktop.pactl("list", "modules")) == bool(desktop.sink_options)  # PipeWire may refuse it
+    assert not desktop.recorded_by_aec()
+
+    with desktop.listen("aec_microphone") as app:
+        assert listens_to(desktop, "mic", "speakers.monitor")
+        assert removes_30_db(desktop)
+        assert is_heard(desktop, app)
+
+        desktop.add_sink("headphones")
+        desktop.set_default("sink", "headphones")
+        assert listens_to(desktop, "mic", "headphones.monitor")
+        desktop.set_default("sink", "speakers")
+
+        desktop.add_sink("desk")
+        headset = desktop.add_microphone("headset", hears="desk")
+        desktop.set_default("source", "headset")
+        assert listens_to(desktop, "headset", "speakers.monitor")
+        desktop.set_default("source", "aec_microphone")
+        assert is_heard(desktop, app, "desk")
+
+        desktop.unplug(headset)  # as a change of profile does
+        assert listens_to(desktop, "mic", "speakers.monitor")
+        headset = desktop.add_microphone("headset", hears="desk", layout="channels=1 channel_map=mono rate=16000")
+        assert listens_to(desktop, "headset", "speakers.monitor")
+        assert is_heard(desktop, app, "desk")
+
+        desktop.unplug(headset)
+        desktop.unplug(desktop.mic_module)
+        assert listens_to(desktop)
+        silent_from = len(app.sound)
+        wait_until(lambda: len(app.sound) > silent_from + RATE // 2, "silence from aec_microphone")
+        desktop.add_microphone("mic", hears="air")
+        assert listens_to(desktop, "mic", "speakers.monitor")
+        assert removes_30_db(desktop)
+        assert is_heard(desktop, app)
+        assert desktop.pactl("get-default-source").strip() == "aec_microphone"
+
+    assert listens_to(desktop)
+    call.says("Closed the microphone")
+    assert json.loads(call.stop())["erle_db"] > 10
+    assert "CPU" not in call.messages
+    assert len(desktop.names("modules")) == len(modules) + 2  # the headphones and the desk
+
+
+def test_it_waits_for_the_server_and_outlives_its_stall_and_its_restart(desktop):
+    call = desktop.aec("call", "--input-device", "mic").says("waiting")
+    for _ in range(2):
+        desktop.open()
+        wait_until(lambda: "aec_microphone" in desktop.names("sources"), "aec_microphone")
+        with desktop.listen("aec_microphone") as app:
+            assert listens_to(desktop, "mic", "speakers.monitor")
+            assert is_heard(desktop, app)
+            for process in desktop.server, call.process:
+                with frozen(process):
+                    time.sleep(0.3)
+            for suspend in "1", "0":
+                desktop.pactl("suspend-sink", "air", suspend)
+                time.sleep(0.3)
+            assert is_heard(desktop, app)
+            desktop.crash()
+    call.stop(signal.SIGTERM)
+
+
+def test_a_call_goes_on_when_a_killed_run_is_started_again_with_the_same_microphone(desktop):
+    desktop.open()
+    desktop.add_microphone("headset", hears="air")
+    desktop.set_default("source", "headset")
+    sources = desktop.names("sources")
+    first = desktop.aec("call").running()
+    second = desktop.aec("call")
+    second.finish(status=2)
+    assert "already running" in second.messages
+    desktop.set_default("source", "aec_microphone")
+    with desktop.listen("aec_microphone") as app:
+        first.process.kill()
+        third = desktop.aec("call").running()
+        assert listens_to(desktop, "headset", "speakers.monitor")
+        assert is_heard(desktop, app)
+
+        behind = desktop.add_microphone("filtered", hears="aec_microphone")
+        desktop.set_default("source", "filtered")
+        assert is_heard(desktop, app)
+        assert desktop.recorded_by_aec() == {"headset", "speakers.monitor"}
+    assert listens_to(desktop)
+    desktop.unplug(behind)
+    third.stop()
+    assert desktop.names("sources") == sources
+
+
+def test_without_a_loudspeaker_apps_do_not_play_into_the_call(desktop):
+    desktop.open()
+    desktop.aec("call").running()
+    for line in reversed(desktop.pactl("list", "short", "modules").splitlines()):
+        if "sink_name=speakers" in line or "sink_name=air" in line:
+            desktop.unplug(line.split()[0])
+    wait_until(lambda: desktop.pactl("get-default-sink").strip() == "aec_nowhere", "a dummy output", FOLLOW_S)
+    desktop.add_sink("dock")
+    wait_until(lambda: desktop.pactl("get-default-sink").strip() == "dock", "the new loudspeaker", FOLLOW_S)
+    assert desktop.names("sinks") == ["aec_internal", "dock"]
+
+
+def test_named_devices_are_kept_and_recorded_in_stereo(pulse_room, tmp_path):
+    desktop = pulse_room
+    desktop.add_sink("dock", "channels=2")
+    headset = desktop.add_microphone("headset", hears="air")
+    call = desktop.aec("call", "--input-device", "heads", "--output-device", "dock", "--record", tmp_path).running()
+    with desktop.listen("aec_microphone"):
+        assert listens_to(desktop, "headset", "dock.monitor")
+        desktop.play("dock", np.outer(speech(1, RATE), [1, -0.5])).wait()
+        desktop.unplug(headset)
+        assert listens_to(desktop)
+    call.stop()
+    left, right = soundfile.read(tmp_path / "far.wav")[0].T
+    assert ratio_db(left, right + 0.5 * left) > 60
+
+
+def test_a_wrong_name_lists_the_devices_and_a_foreign_device_is_left_alone(pulse_room):
+    wrong = pulse_room.aec("call", "--input-device", "usb")
+    wrong.finish(status=2)
+    assert "'mic'" in wrong.messages
+    assert "aec_microphone" not in pulse_room.names("sources")
+
+    pulse_room.add_microphone("aec_microphone", hears="air")
+    pulse_room.aec("call").finish(status=2)
+    assert "aec_microphone" in pulse_room.names("sources")
