@@ -26,6 +26,7 @@ SMOOTHING = smoothing(0.0225)  # shorter than a syllable
 PEAK_DECAY = fading(4.0)  # 1 dB a second
 DELTA_OF_PEAK = 1e-4  # δ follows the far end's level, 40 dB under its recent peak
 TOO_LOUD = 1.25  # an error 1 dB over both the mic and the scout's error is the filter's own doing
+DIVERGED = 1e9  # no input gives such an error, and its energy is still finite
 INAUDIBLE = 1e-12  # smaller samples count as zero, or their squares would be denormal and slow
 
 _recent = cast(Any, recent).py_func  # a compiled view cannot be returned to Python
@@ -80,7 +81,11 @@ class TimeDomainStage:
         far, scout_error = newer - tilt * older, _tilted(self._scout_error, tilt)
         self._far_peak = max(PEAK_DECAY * self._far_peak, _energy(far) / len(far))
         delta = DELTA_OF_PEAK * self._far_peak + float(TINY)
-        error = self._filter.adapt(far, _tilted(self._mic, tilt), self._step(scout_error), delta, self._far.shape[1])
+        mic = _tilted(self._mic, tilt)
+        error = self._filter.adapt(far, mic, self._step(scout_error), delta, self._far.shape[1])
+        if not np.abs(error).max() < DIVERGED:  # some rules can, at a large step
+            self._filter.reset()
+            error = mic
         self._missed_echo += SMOOTHING * (_energy(error - scout_error) - self._missed_echo)
         _continue_plain(self._error, error, tilt)
 

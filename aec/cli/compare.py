@@ -1,5 +1,6 @@
 """`aec compare`: algorithms and their parameters side by side, on a recorded pair or on a known echo path."""
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -101,6 +102,9 @@ def compare(*, csv: Path | None, plot: Path | None, as_json: bool, force: bool, 
     trials = _run(_typed(job), force=force)
     if (reason := trials[0].erle.reason) and not trials[0].misalignment:
         print_warning(f"there is no ERLE to measure: {reason}")
+    for trial in trials:
+        if trial.misalignment and math.isnan(trial.misalignment.final_db):
+            print_warning(f"{trial.label} diverged, so its curve ends early")
     if as_json:
         print_json(trials_json(trials))
     else:

@@ -51,8 +51,8 @@ def compare_on_path(
     if far.frames <= 2 * peak:
         raise InputError(f"{far.path} ends before most of its echo begins, which takes {peak / per_ms:.0f} ms")
     covering_ms = min(max((len(paths[0]) - peak) / per_ms + LEAD_MS, MIN_TAIL_MS), MAX_TAIL_MS)
-    options |= {"sample_rate": far.rate, "suppress": False, "tail_ms": covering_ms if tail_ms is None else tail_ms}
-    lineup = line_up(usual_domain="time", **options)
+    options["tail_ms"] = covering_ms if tail_ms is None else tail_ms
+    lineup = line_up(usual_domain="time", sample_rate=far.rate, suppress=False, **options)
     outs = plan_outputs(lineup, folder, inputs=(far, path), force=force)
     taps = range(len(paths[0]))
     if tail_ms is not None:

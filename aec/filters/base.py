@@ -95,22 +95,22 @@ class AdaptiveFilter(ABC):
         self._weights[:] = np.where((source >= 0) & (source < self.taps), self._weights[source % self.taps], 0)
 
     @abstractmethod
-    def _run(self, block: Batch) -> None: ...
+    def _run(self, batch: Batch) -> None: ...
 
 
 @inlined
-def input_vector(block: Batch, n: int, taps: int) -> np.ndarray:
+def input_vector(batch: Batch, n: int, taps: int) -> np.ndarray:
     """x(n)"""
-    start = (len(block.y) - 1 - n) * block.channels
-    return block.history[start : start + taps]
+    start = (len(batch.y) - 1 - n) * batch.channels
+    return batch.history[start : start + taps]
 
 
 @kernel
-def step_size(block: Batch, energy: float, scale: float) -> float:
+def step_size(batch: Batch, energy: float, scale: float) -> float:
     """µ, given xᵀG x, for gains that are `scale` times too large. Scaling them first would take a second division."""
-    if not block.normalized:
-        return block.step / scale
-    return block.step / (energy + block.delta * scale) if energy > 0 else 0.0  # in silence a tiny δ would give ∞ · 0
+    if not batch.normalized:
+        return batch.step / scale
+    return batch.step / (energy + batch.delta * scale) if energy > 0 else 0.0  # in silence a tiny δ would give ∞ · 0
 
 
 def require_positive(name: str, value: float, *, below: float = math.inf) -> None:

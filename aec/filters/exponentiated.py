@@ -44,8 +44,8 @@ class EG(AdaptiveFilter):
         super().reset()
         self._balance = (self._u or rules.EG_SLACK * rules.EG_LEAST_NORM) / self.taps
 
-    def _run(self, block: Batch) -> None:
-        self._balance, self._scale = _adapt(block, self._u, self._balance, self._weights, self._gains)
+    def _run(self, batch: Batch) -> None:
+        self._balance, self._scale = _adapt(batch, self._u, self._balance, self._weights, self._gains)
 
 
 class PositiveEG(EG):
@@ -63,29 +63,29 @@ class PositiveEG(EG):
 
 @entry
 def _adapt(
-    block: Batch, given_u: float, balance: float, weights: np.ndarray, masses: np.ndarray
+    batch: Batch, given_u: float, balance: float, weights: np.ndarray, masses: np.ndarray
 ) -> tuple[float, float]:
-    """Run EG± over a block, and return the new balance and the factor that `weights` still lack to sum to u.
+    """Run EG± over a batch, and return the new balance and the factor that `weights` still lack to sum to u.
 
     Each pass over the taps finishes the previous sample's update and takes this sample's sums. A large update
     needs a pass of its own.
     """
-    rate, rescale, previous_x = 0.0, 1.0, block.history
-    for n in range(len(block.y)):
-        x = input_vector(block, n, len(weights))
+    rate, rescale, previous_x = 0.0, 1.0, batch.history
+    for n in range(len(batch.y)):
+        x = input_vector(batch, n, len(weights))
         estimate, energy, mass, norm, peak = _multiply_and_sum(weights, masses, rate, rescale, balance, previous_x, x)
         u = mass if given_u == _SELF_SIZED else given_u
         rescale = 1.0 if given_u == _SELF_SIZED else u / mass
-        block.errors[n] = error = block.y[n] - rescale * estimate
-        rate, previous_x = error * step_size(block, energy, mass) * (mass / u), x
+        batch.errors[n] = error = batch.y[n] - rescale * estimate
+        rate, previous_x = error * step_size(batch, energy, mass) * (mass / u), x
         balance *= rescale
         if given_u == _SELF_SIZED:
             balance = rules.eg_balance(norm, len(weights))
-        elif block.normalized:
+        elif batch.normalized:
             balance = max(balance, LEAST_BALANCE * u / len(weights))
         largest_exponent = abs(rate) * math.sqrt(peak)
         if largest_exponent > _SMALL_EXPONENT:
-            if block.normalized or largest_exponent <= MAX_EXPONENT:
+            if batch.normalized or largest_exponent <= MAX_EXPONENT:
                 _multiply_within_limit(weights, masses, rate, x)
             else:
                 _multiply(weights, masses, rate, x)

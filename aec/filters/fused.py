@@ -21,7 +21,7 @@ CHUNK = 1024  # samples whose rows are held at once, so that they stay in the pr
 
 
 class Rows(NamedTuple):
-    """Flat arrays of rows that are `WIDE_LANES` wide. The input is newest first, like the block's history."""
+    """Flat arrays of rows that are `WIDE_LANES` wide. The input is newest first, like the batch's history."""
 
     h: np.ndarray
     x: np.ndarray
@@ -35,38 +35,38 @@ def count_runs(taps: int, channels: int) -> int:
     return next((runs for runs in counts if taps % (runs * channels) == 0), 0)
 
 
-def adapt(block: Batch, kappa: float, weights: np.ndarray, runs: int) -> None:
-    dealt = weights.reshape(runs, -1, block.channels).swapaxes(0, 1)
-    length, inputs = len(dealt), min(CHUNK, len(block.y))
+def adapt(batch: Batch, kappa: float, weights: np.ndarray, runs: int) -> None:
+    dealt = weights.reshape(runs, -1, batch.channels).swapaxes(0, 1)
+    length, inputs = len(dealt), min(CHUNK, len(batch.y))
     room = aligned_zeros((3 * length + 2 * inputs, WIDE_LANES), np.float32)
     h, x, squares = room[:length], room[length : 2 * length + inputs], room[2 * length + inputs :]
-    first_taps = np.arange(len(weights), dtype=index).reshape(runs, -1)[:, : block.channels].flatten()
+    first_taps = np.arange(len(weights), dtype=index).reshape(runs, -1)[:, : batch.channels].flatten()
     used = h[:, : len(first_taps)].reshape(dealt.shape)
     used[:] = dealt
-    _adapt(block, kappa, Rows(h.ravel(), x.ravel(), squares.ravel(), first_taps))
+    _adapt(batch, kappa, Rows(h.ravel(), x.ravel(), squares.ravel(), first_taps))
     dealt[:] = used
 
 
 @entry
-def _adapt(block: Batch, kappa: float, rows: Rows) -> None:
+def _adapt(batch: Batch, kappa: float, rows: Rows) -> None:
     h, x, squares = wide_lanes(rows.h), wide_lanes(rows.x), wide_lanes(rows.squares)
     taps = len(h) * len(rows.first_taps)
-    for first in range(0, len(block.y), CHUNK):
-        last = min(first + CHUNK, len(block.y)) - 1
-        history = input_vector(block, last, taps + (last - first) * block.channels)
+    for first in range(0, len(batch.y), CHUNK):
+        last = min(first + CHUNK, len(batch.y)) - 1
+        history = input_vector(batch, last, taps + (last - first) * batch.channels)
         for row in range(last - first, last - first + len(h)):
-            _deal(history, block.channels, row, rows)
-        next_power = _power(input_vector(block, first, taps))
+            _deal(history, batch.channels, row, rows)
+        next_power = _power(input_vector(batch, first, taps))
         rates = np.float32(0), np.float32(0)
         for n in range(first, last + 1):
             row, power = last - n, next_power
             if n < last:  # a sample ahead, this fills the wait for the division below
-                _deal(history, block.channels, row - 1, rows)
-                next_power += _power_gained(history, block.channels, row - 1, taps)
+                _deal(history, batch.channels, row - 1, rows)
+                next_power += _power_gained(history, batch.channels, row - 1, taps)
             estimate, norm, weighted = _update_and_sum(h, rates, x, squares, row)
-            block.errors[index(n)] = error = block.y[index(n)] - estimate
+            batch.errors[index(n)] = error = batch.y[index(n)] - estimate
             even, slope, scale = rules.ipnlms_terms(norm, taps, kappa)
-            rate = error * step_size(block, even * power + slope * weighted, scale)
+            rate = error * step_size(batch, even * power + slope * weighted, scale)
             rates = np.float32(rate * even), np.float32(rate * slope)
         for i in range(len(h)):
             h[i] = _updated(h[i], rates, x[i])

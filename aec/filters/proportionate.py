@@ -51,13 +51,13 @@ class GainFilter(AdaptiveFilter):
         super().reset()
         self._turn = 0
 
-    def _run(self, block: Batch) -> None:
-        runs = fused.count_runs(self.taps, block.channels)
-        if self._fused_kappa is not None and block.y.dtype == np.float32 and runs:
-            fused.adapt(block, self._fused_kappa, self._weights, runs)
+    def _run(self, batch: Batch) -> None:
+        runs = fused.count_runs(self.taps, batch.channels)
+        if self._fused_kappa is not None and batch.y.dtype == np.float32 and runs:
+            fused.adapt(batch, self._fused_kappa, self._weights, runs)
         else:
-            updates.adapt(block, self._turns, self._turn, self._weights, self._gains)
-            self._turn = (self._turn + len(block.y)) % len(self._turns)
+            updates.adapt(batch, self._turns, self._turn, self._weights, self._gains)
+            self._turn = (self._turn + len(batch.y)) % len(self._turns)
 
 
 class NLMS(GainFilter):
@@ -75,8 +75,8 @@ class LMS(NLMS):
         if step is None:
             self.step /= self.taps
 
-    def _run(self, block: Batch) -> None:
-        super()._run(block._replace(step=block.step * self.taps))  # undoes G = I/L
+    def _run(self, batch: Batch) -> None:
+        super()._run(batch._replace(step=batch.step * self.taps))  # undoes G = I/L
 
 
 class IPNLMS(GainFilter):

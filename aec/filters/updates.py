@@ -13,14 +13,14 @@ _fill_gains = choice_of(FAMILY)
 
 
 @entry
-def adapt(block: Batch, turns: np.ndarray, first_turn: int, weights: np.ndarray, gains: np.ndarray) -> None:
+def adapt(batch: Batch, turns: np.ndarray, first_turn: int, weights: np.ndarray, gains: np.ndarray) -> None:
     """h += step · G x e / (xᵀG x + δ), with G from each rule of `turns` in turn."""
-    for n in range(len(block.y)):
-        x = input_vector(block, n, len(weights))
+    for n in range(len(batch.y)):
+        x = input_vector(batch, n, len(weights))
         _fill_gains(weights, turns[(first_turn + n) % len(turns)], gains)
         estimate, energy = _estimate_and_energy(weights, gains, x)
-        block.errors[n] = error = block.y[n] - estimate
-        rate = weights.dtype.type(error * step_size(block, energy, 1.0))
+        batch.errors[n] = error = batch.y[n] - estimate
+        rate = weights.dtype.type(error * step_size(batch, energy, 1.0))
         for tap in range(len(weights)):
             weights[tap] += rate * gains[tap] * x[tap]
 

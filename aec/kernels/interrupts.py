@@ -30,7 +30,8 @@ def signals_at_safe_points() -> Iterator[None]:
 
 class _WaitingSignals(event.Listener):
     def __init__(self) -> None:
-        handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+        stopping = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+        handlers = {number: signal.getsignal(number) for number in stopping}
         self.handlers: dict[int, Any] = {number: handler for number, handler in handlers.items() if callable(handler)}
         self._numbers: list[int] = []
 

@@ -24,7 +24,7 @@ class KnownEcho:
 
 @dataclass(frozen=True, eq=False)
 class Misalignment:
-    """‖h - ĥ‖² / ‖h‖² in decibels, over time."""
+    """‖h - ĥ‖² / ‖h‖² in decibels, over time. It is NaN from where a filter has diverged."""
 
     times_s: np.ndarray
     curve_db: np.ndarray

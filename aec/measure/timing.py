@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from aec.canceller import EchoCanceller
+from aec.errors import InputError
 from aec.filters.choosing import named_filter
-from aec.settings import Settings
+from aec.settings import LARGEST_SAMPLE, Settings
 
 
 class TimedCanceller(EchoCanceller):
@@ -22,9 +23,13 @@ class TimedCanceller(EchoCanceller):
 
 
 class BareFilter:
-    """One of the papers' filters with nothing around it, over the delays in `taps`. It takes `(frames, 1)` float32."""
+    """One of the papers' filters with nothing around it, over the delays in `taps`. It takes `(frames, 1)` float32.
+
+    Once it has diverged, it passes the mic on and its path is NaN.
+    """
 
     latency = 0
+    diverged = False
     cpu_s = 0.0
 
     def __init__(self, settings: Settings, taps: range, *, delta: float) -> None:
@@ -35,9 +40,13 @@ class BareFilter:
     def process(self, *, mic: NDArray[np.float32], far: NDArray[np.float32]) -> NDArray[np.float32]:
         started = time.thread_time()
         due, self._waiting = np.split(np.concatenate([self._waiting, far[:, 0]]), [len(far)])
-        errors = self._filter.process(due, mic[:, 0])
+        try:
+            errors = self._filter.process(due, mic[:, 0])[:, None]
+            self.diverged |= bool(np.abs(errors).max(initial=0) > LARGEST_SAMPLE)
+        except InputError:
+            self.diverged = True
         self.cpu_s += time.thread_time() - started
-        return errors[:, None]
+        return mic if self.diverged else errors
 
     def echo_path(self) -> NDArray[np.float32]:
-        return np.concatenate([np.zeros_like(self._waiting), self._filter.weights])
+        return np.concatenate([np.zeros_like(self._waiting), self._filter.weights]) * (np.nan if self.diverged else 1)

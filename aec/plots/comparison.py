@@ -14,6 +14,7 @@ from aec.plots.style import GREY, PALETTE, label, new_figure, say_empty, thinned
 
 _DASHES = ("-", "--", "-.", ":")  # lines differ in more than colour
 _FIRST_S = 4.0
+_DIVERGED_DB = 15  # a curve that rises further must not squash the others
 _LEGEND_ROW_INCHES = 0.22
 
 
@@ -44,11 +45,13 @@ def plot_misalignment(results: Mapping[str, Misalignment]) -> Figure:
     """Misalignment over time, one line for each named result."""
     figure, first, whole = _new_sheet(len(results))
     example = next(iter(results.values()))
-    moving = [curve.times_s[(curve.curve_db < -0.5).argmax()] for curve in results.values()]
-    start_s, end_s = max(0, min(moving) - 0.1), (*example.starts_s, example.times_s[-1])[1]
+    moving = [curve.time_to(-0.5) for curve in results.values()]
+    start_s, end_s = max(0, min(filter(None, moving), default=0) - 0.1), (*example.starts_s, example.times_s[-1])[1]
     _draw_curves(first, results.values(), (start_s, start_s + min(_FIRST_S, (end_s - start_s) / 2 + 0.1)), 1)
     label(first, title="The first seconds", x="Time (s)", y="Misalignment (dB)")
     draw_misalignment(whole, results.values(), title="Distance from the true path")
+    for axes in first, whole:
+        axes.set_ylim(top=min(axes.get_ylim()[1], _DIVERGED_DB))
     names = [_with_time(name, curve.time_to(-10), "-10 dB") for name, curve in results.items()]
     _add_legend(figure, whole.lines[: len(results)], names)
     return figure

@@ -127,6 +127,16 @@ def test_what_cannot_be_compared_is_refused_with_its_cause(options, cause):
     assert (run.exit_code, run.stdout) == (2, "") and cause in run.stderr
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_filter_that_diverges_is_a_result_and_does_not_stop_the_others():
+    run = run_aec(
+        "compare", *f"{KNOWN} --algorithm inlms,nlms --step 1 --rho 1e-6 --json --plot a.png --csv a.csv".split()
+    )
+    inlms, nlms = json.loads(run.stdout)["results"]
+    assert "inlms time step=1 rho=1e-06 diverged" in run.stderr
+    assert inlms["misalignment_db"] is None and nlms["misalignment_db"] < -25
+
+
 def test_a_far_file_that_ends_before_its_echo_begins_is_refused():
     soundfile.write("short.wav", noise(0.02, RATE), RATE)
     assert "ends before" in run_aec("compare", "--far", "short.wav", "--path", "path.wav").stderr
