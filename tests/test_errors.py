@@ -31,5 +31,6 @@ def test_advice_is_worded_for_its_reader_and_a_file_name_is_left_alone():
 def test_the_library_words_no_option_of_the_command_line():
     flags = {flag for command in main.commands.values() for option in command.params for flag in option.opts}
     sources = [path for path in Path(aec.__file__).parent.rglob("*.py") if path.parent.name != "cli"]
-    found = {(path.name, word) for path in sources for word in re.findall(r"--[a-z-]+", path.read_text("utf-8"))}
+    texts = {path: re.sub(r"aec \w+( --[a-z-]+)+", "", path.read_text("utf-8")) for path in sources}  # a whole command
+    found = {(path.name, word) for path, text in texts.items() for word in re.findall(r"--[a-z-]+", text)}
     assert not {(name, word) for name, word in found if word in flags}

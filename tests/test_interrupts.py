@@ -1,5 +1,4 @@
 import signal
-import time
 
 import click
 import pytest
@@ -16,9 +15,8 @@ def test_a_signal_that_lands_in_a_destructor_still_stops_the_command(monkeypatch
 
     @click.command()
     def record():
-        Unlucky()
-        for _ in range(500):
-            time.sleep(0.01)
+        pair = Unlucky(), Unlucky()
+        del pair  # what is raised again lands in the second destructor
         click.echo("went on")
 
     monkeypatch.setitem(main.commands, "record", record)

@@ -4,14 +4,9 @@ Importing numba runs thousands of those. A command that lost its signal there wo
 """
 
 import contextlib
-import signal
 import sys
-import threading
 from collections.abc import Iterator
 from typing import Any
-
-_SIGNALS = {KeyboardInterrupt: signal.SIGINT, SystemExit: signal.SIGTERM}
-_AGAIN_S = 0.01  # at once, it would be raised inside the hook, and dropped again
 
 
 @contextlib.contextmanager
@@ -19,8 +14,8 @@ def repeating_lost_signals() -> Iterator[None]:
     previous = sys.unraisablehook
 
     def repeat(dropped: Any) -> None:
-        if dropped.exc_type in _SIGNALS:
-            threading.Timer(_AGAIN_S, signal.raise_signal, [_SIGNALS[dropped.exc_type]]).start()
+        if dropped.exc_type in (KeyboardInterrupt, SystemExit):
+            _raise_at_next_call(dropped.exc_value or dropped.exc_type())
         else:
             previous(dropped)
 
@@ -29,3 +24,13 @@ def repeating_lost_signals() -> Iterator[None]:
         yield
     finally:
         sys.unraisablehook = previous
+
+
+def _raise_at_next_call(error: BaseException) -> None:
+    """Raised in the hook itself, it would be dropped again. Python removes a profiler that raises."""
+
+    def profile(_frame: object, event: str, _argument: object) -> None:
+        if event in ("call", "c_call"):
+            raise error
+
+    sys.setprofile(profile)
