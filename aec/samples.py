@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 from aec.errors import InputError
 from aec.settings import INT16_FULL_SCALE, LARGEST_SAMPLE
 
+Bytes = bytes | bytearray | memoryview
+
 _FLOAT32 = np.dtype(np.float32)
 
 
@@ -35,6 +37,16 @@ def require_valid(name: str, signal: ArrayLike, *, any_level: bool = False) -> N
         raise InputError(f"{name} holds NaN or infinity")
     if not any_level and (np.abs(signal) > np.float32(LARGEST_SAMPLE)).any():
         raise InputError(f"{name} holds samples far outside [-1, 1]")
+
+
+def as_array(name: str, sound: ArrayLike | Bytes, channels: int = 1) -> NDArray[Any]:
+    """Bytes are interleaved 16-bit PCM."""
+    if not isinstance(sound, Bytes):
+        return np.asarray(sound)
+    pcm = bytes(sound)
+    if len(pcm) % (2 * channels):
+        raise InputError(f"{name} must be whole 16-bit samples, but has {len(pcm)} bytes")
+    return np.frombuffer(pcm, "<i2").reshape(-1, channels)
 
 
 def from_pcm(signal: NDArray[Any]) -> NDArray[Any]:

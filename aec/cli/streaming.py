@@ -70,7 +70,6 @@ def serve(engine: "Engine", plan: "Plan", *, greeting: str, go_on: Callable[[], 
     if plan:
         record(engine, plan)
     atexit.register(gc.collect)  # soxr prints a page about leaks if a resampler is left in a reference cycle
-    gc.freeze()  # to look through numba's objects would take the collector longer than any buffer lasts
     hurry(real_time=False)
     with _stop_requests() as stop, drivers_silenced(), engine, status_display(greeting, events_only) as show:
         pause_s = REFRESH_S

@@ -52,10 +52,10 @@ class Conversation:
         device = device or SoundCard.find()
         self.sample_rate = int(sample_rate)
         self._example = np.zeros(round(block_ms * sample_rate / 1000), dtype)
-        self._playback = Playback(device.rate, min(1 + stereo, device.max_outputs))
+        self._playback = playback = Playback(device.rate, min(1 + stereo, device.max_outputs))
         self._inbox = Inbox(device.rate, self.sample_rate, len(self._example))
         self._engine = Engine(DeviceStream(device, source=self._playback), settings)
-        self._engine.outlets += [self._inbox.receive, lambda _: self._playback.refill()]
+        self._engine.outlets += [self._inbox.receive, lambda _: playback.refill()]  # `self` would make a cycle
         self._engine.attach(self._inbox)
         self._started = False
 
@@ -143,11 +143,7 @@ class Conversation:
 
 
 def _as_frames(audio: NDArray[Any] | bytes) -> NDArray[np.float32]:
-    if isinstance(audio, bytes | bytearray):
-        if len(audio) % 2:
-            raise InputError(f"bytes to play must be whole 16-bit samples, but there are {len(audio)}")
-        audio = np.frombuffer(audio, "<i2")
-    frames = samples.checked_frames("audio", audio)
+    frames = samples.checked_frames("audio", samples.as_array("audio", audio))
     if frames.shape[1] > 2:
         raise InputError(f"audio must have one or two channels, not {frames.shape[1]}; frames come first")
     return frames

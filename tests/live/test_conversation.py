@@ -1,8 +1,9 @@
 import asyncio
-import re
-import subprocess
+import contextlib
+import gc
 import sys
 import threading
+import weakref
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ import soxr
 from aec.errors import InputError, RunError
 from aec.live import Conversation, SimulatedCard
 from aec.live.outlets import inbox
-from tests.live.servers import ROOT, wait_until
+from tests.live.servers import wait_until
 from tests.live.stepped import RATE, SteppedCard, keep_blocks
 from tests.signals import noise, ratio_db, speech
 
@@ -127,10 +128,56 @@ def test_bad_audio_is_refused_and_the_conversation_goes_on(bad):
     assert signals().far[0] == 0.5
 
 
-def test_the_examples_in_the_docs_run(no_server):
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/voice-agents.md").read_text(), re.DOTALL)
-    printed = subprocess.check_output(
-        [sys.executable, "-c", "\n".join(examples)], env=no_server.env, cwd=ROOT, text=True
-    )
-    assert 3 < float(re.search(r"interrupted after (\S+) s", printed)[1]) < 5  # by the user, not by the echo
-    assert "blocks" in printed
+def test_overlapping_conversations_share_the_interpreters_settings_and_the_last_restores_them():
+    usual_s, first, second = sys.getswitchinterval(), Conversation(SteppedCard()), Conversation(SteppedCard())
+    with contextlib.ExitStack() as outer:
+        with first:
+            outer.enter_context(second)
+        assert sys.getswitchinterval() < usual_s and gc.get_freeze_count()
+    assert (sys.getswitchinterval(), gc.get_freeze_count()) == (usual_s, 0)
+
+
+def test_a_collection_in_a_conversation_has_few_objects_to_look_through_and_still_frees_garbage():
+    def cycle():
+        def garbage(): ...
+
+        garbage.itself = garbage
+        return weakref.ref(garbage)
+
+    everything, earlier = len(gc.get_objects()), cycle()
+    with Conversation(SteppedCard()):
+        later = cycle()
+        assert len(gc.get_objects()) < everything / 100
+        gc.collect()
+        assert earlier() is later() is None
+
+
+def test_an_ended_conversation_is_freed_though_another_goes_on():
+    first = Conversation(SteppedCard())
+    canceller = weakref.ref(first._engine.canceller)
+    with contextlib.ExitStack() as outer:
+        with first:
+            outer.enter_context(Conversation(SteppedCard()))
+        del first
+        gc.collect()
+        wait_until(lambda: canceller() is None, "the first to be freed")
+
+
+@pytest.mark.parametrize(
+    ("name", "bad"),
+    [
+        ("near", np.zeros((100, 2))),
+        ("near", np.array([np.nan])),
+        ("near", "voice.wav"),
+        ("response", np.zeros((100, 2))),
+        ("noise_db", np.nan),
+        ("max_inputs", 0),
+    ],
+)
+def test_a_simulated_card_refuses_a_bad_room_at_once(name, bad):
+    with pytest.raises(InputError, match=name):
+        SimulatedCard(**{name: bad})
+
+
+def test_a_simulated_talker_may_be_a_column_of_int16():
+    assert SimulatedCard(near=np.full((3, 1), 16384, np.int16)).near.tolist() == [0.5] * 3

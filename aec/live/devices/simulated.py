@@ -1,15 +1,18 @@
 """A sound card in a simulated room, for machines without one and for tests."""
 
+import math
 import threading
 import time
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from aec import samples
+from aec.errors import InputError, Parameter
 from aec.live.devices.device import BLOCK_S, Direction, Exchange, Samples
 from aec.measure.rooms import synthetic_room
-from aec.settings import MAX_RATE, MIN_RATE, require_between
+from aec.settings import MAX_MIC_CHANNELS, MAX_RATE, MIN_RATE, require_between
 
 CARD_BLOCKS = 2  # the card's round trip
 FLIGHT_S = 0.005  # 1.7 m from loudspeaker to microphone
@@ -62,6 +65,12 @@ class SimulatedCard:
 
     def __post_init__(self) -> None:
         require_between("rate", self.rate, MIN_RATE, MAX_RATE, whole=True)
+        require_between("noise_db", self.noise_db, -math.inf, 0)
+        for name in "max_inputs", "max_outputs":
+            require_between(name, getattr(self, name), 1, MAX_MIC_CHANNELS, whole=True)
+        for name in "response", "near":  # a fault that showed only in the card's thread would be far from its cause
+            if (signal := getattr(self, name)) is not None:
+                object.__setattr__(self, name, _mono(name, signal))
 
     def with_more_slack(self, direction: Direction) -> None:
         return None
@@ -69,6 +78,13 @@ class SimulatedCard:
     def connect(self, exchange: Exchange, *, inputs: int, outputs: int) -> "_Connection":
         room = Room(small_room(self.rate) if self.response is None else self.response, self.near, self.noise_db)
         return _Connection(room, self.rate, exchange, inputs, outputs)
+
+
+def _mono(name: str, signal: ArrayLike) -> NDArray[np.float32]:
+    frames = samples.checked_frames(name, signal)
+    if frames.shape[1] != 1:
+        raise InputError(Parameter(name), f" must have one channel, not {frames.shape[1]}")
+    return frames[:, 0]
 
 
 class _Connection:

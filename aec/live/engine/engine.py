@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import sys
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager
@@ -14,12 +13,10 @@ from aec.canceller.in_step import InStep, Signals
 from aec.live.devices.device import Samples
 from aec.live.devices.threads import hurry, spawn
 from aec.live.engine.budget import real_time_canceller
+from aec.live.engine.interpreter import kept_responsive
 from aec.live.engine.status import Meters, Status
 from aec.settings import Settings
 
-SWITCH_INTERVAL_S = (
-    0.0002  # how long a busy thread may keep the GIL from the worker, which needs it several times a block
-)
 DRAIN_LIMIT_S = 2.0
 KNOWN_PATHS = 8  # the most cancellers that are kept
 STATS_S = 0.1  # reading the canceller's figures costs more than a block does
@@ -91,8 +88,7 @@ class Engine:
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as stack:
-            stack.callback(sys.setswitchinterval, sys.getswitchinterval())
-            sys.setswitchinterval(SWITCH_INTERVAL_S)
+            stack.enter_context(kept_responsive())
             for context in (*self._contexts, self.feed):
                 stack.enter_context(context)
             self._worker = spawn(self._work)
