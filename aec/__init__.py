@@ -7,9 +7,9 @@ from aec.errors import InputError, RunError
 
 if TYPE_CHECKING:
     from aec import files, filters, live, measure
-    from aec.canceller import EchoCanceller, Stats, cancel
+    from aec.canceller import EchoCanceller, Line, Stats, cancel
 
-__all__ = ["EchoCanceller", "InputError", "RunError", "Stats", "cancel", "files", "filters", "live", "measure"]
+__all__ = ["EchoCanceller", "InputError", "Line", "RunError", "Stats", "cancel", "files", "filters", "live", "measure"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,5 +1,6 @@
 """The echo canceller. It knows nothing of files, devices or terminals."""
 
 from aec.canceller.canceller import EchoCanceller, Stats, cancel
+from aec.canceller.line.line import Line
 
-__all__ = ["EchoCanceller", "Stats", "cancel"]
+__all__ = ["EchoCanceller", "Line", "Stats", "cancel"]
