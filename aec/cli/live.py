@@ -43,7 +43,7 @@ def live(
     from aec.live.monitor.monitor import find_monitor, monitoring_engine
     from aec.live.outlets.recording import plan_recording
     from aec.live.transport.file_player import FilePlayer
-    from aec.live.transport.stream import DeviceStream
+    from aec.live.transport.split import play_and_listen
 
     settings = take_settings(choices)
     file = options.take_audio(choices, "far")
@@ -51,7 +51,7 @@ def live(
     device = choose_device(**choices)
     player = FilePlayer(file, device)
     if monitor is None:
-        engine = Engine(DeviceStream(device, source=player.playback), settings, duration_s=duration)
+        engine = Engine(play_and_listen(device, player.playback), settings, duration_s=duration)
     else:
         engine = monitoring_engine(
             device, find_monitor(monitor, device), player.playback, settings, duration_s=duration

@@ -15,7 +15,7 @@ from aec.live.engine.engine import Engine
 from aec.live.engine.status import Status
 from aec.live.outlets.inbox import Inbox
 from aec.live.transport.playback import Playback
-from aec.live.transport.stream import DeviceStream
+from aec.live.transport.split import play_and_listen
 from aec.settings import MAX_RATE, MIN_RATE, Settings, require_between
 
 POLL_S = 0.02  # how often a waiting caller looks for a failure
@@ -54,7 +54,7 @@ class Conversation:
         self._example = np.zeros(round(block_ms * sample_rate / 1000), dtype)
         self._playback = playback = Playback(device.rate, min(1 + stereo, device.max_outputs))
         self._inbox = Inbox(device.rate, self.sample_rate, len(self._example))
-        self._engine = Engine(DeviceStream(device, source=self._playback), settings)
+        self._engine = Engine(play_and_listen(device, self._playback), settings)
         self._engine.outlets += [self._inbox.receive, lambda _: playback.refill()]  # `self` would make a cycle
         self._engine.attach(self._inbox)
         self._started = False

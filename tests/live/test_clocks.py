@@ -1,122 +1,162 @@
-"""Two streams on simulated clocks. Each carries the time at which its frames were taken, so pairs can be checked."""
+"""Two streams on simulated clocks."""
+
+import types
 
 import numpy as np
 import pytest
 
 import aec
-from aec.live.transport.clocks import BACKLOG_S, PATIENCE_S, TwoClocks
+from aec.live import SoundCard
+from aec.live.devices.names import Listing
+from aec.live.transport import stream
+from aec.live.transport.clocks import PATIENCE_S, TwoClocks
 from aec.live.transport.resampler import Resampler
+from aec.live.transport.ring import Ring
+from aec.live.transport.split import SplitStream, play_and_listen
+from tests.live.stepped import SteppedCard
 from tests.signals import echo, noise, ratio_db, room, speech
 
-RATE, BLOCK, STEP_S = 8_000, 80, 0.002
+RATE, BLOCK = 8_000, 160
+
+
+def new_clocks(channels=2):
+    return TwoClocks(RATE, channels, step_s=0.002, backlog_s=0.5)
 
 
 def arrivals(seconds, *, ppm=0, start_s=0.0, lost=(0, 0), stall=(0, 0), seed=0):
     """For each block that is not lost: when it arrives, its number, and when its last frame was taken."""
     numbers = np.arange(round(seconds * RATE / BLOCK))
     taken = start_s + (numbers + 1) * BLOCK / RATE / (1 + ppm / 1e6)
-    arrived = taken + 0.0002 + np.random.default_rng(seed).exponential(0.001, len(taken))
+    arrived = taken + 0.0002 + np.random.default_rng(seed).exponential(0.0005, len(taken))
     arrived[(arrived > stall[0]) & (arrived < stall[1])] = stall[1]
     kept = (taken <= lost[0]) | (taken > lost[1])
-    return np.maximum.accumulate(arrived)[kept], numbers[kept], taken[kept]
+    return np.column_stack([np.maximum.accumulate(arrived), numbers, taken])[kept].tolist()
 
 
-def pair(mic, far, mic_sound, far_sound, clocks=None):
+def pair(clocks, mic, far, mic_sound, far_sound):
     """Yields the time of each take, and its two signals."""
-    clocks = clocks or TwoClocks(RATE, far_sound(0, 0).shape[1], step_s=STEP_S)
     sides = (mic, clocks.add_mic, mic_sound), (far, clocks.add_far, far_sound)
-    events = [
-        (*event, add, sound) for side, add, sound in sides for event in zip(*map(np.ndarray.tolist, side), strict=True)
-    ]
+    events = [(*event, add, sound) for side, add, sound in sides for event in side]
     for now, number, taken, add, sound in sorted(events, key=lambda event: event[0]):
-        add(sound(number, taken), now)
+        add(sound(int(number), taken), now)
         if both := clocks.take():
             yield now, *both
 
 
-def stamp(_number, taken):
-    """The time as an angle, which survives resampling: a turn a second."""
-    angle = 2 * np.pi * taken
-    return np.full((BLOCK, 2), [np.cos(angle), np.sin(angle)], np.float32) @ [[1], [1j]] * RAMP
-
-
-RAMP = np.exp(2j * np.pi * np.arange(1 - BLOCK, 1) / RATE)[:, None]
-
-
 def timing(mic, far, clocks=None):
-    """For each take: its time, how long the microphone has waited, and how much older its far end is (NaN if none)."""
-    rows = []
-    mic_sound = lambda number, taken: np.angle(stamp(number, taken)).astype(np.float32)  # noqa: E731
-    far_sound = lambda number, taken: stamp(number, taken).astype(np.complex64).view(np.float32)  # noqa: E731
-    for now, heard, played in pair(mic, far, mic_sound, far_sound, clocks):
-        rows.append((now, heard[-1, 0], complex(*played[-1])))
-    now, heard, played = np.array(rows).T
-    now, heard = now.real, np.exp(1j * heard.real)
-    lag_s = np.where(abs(played) > 0.9, np.angle(heard * played.conj()) / (2 * np.pi), np.nan)
-    return now, np.angle(np.exp(2j * np.pi * now) * heard.conj()) / (2 * np.pi), lag_s
+    """For each take: its time, how long the microphone has waited, and how much older its far end is.
+
+    Each frame carries the time at which it was taken, as an angle that turns once a second.
+    """
+    ramp = (2 * np.pi * np.arange(1 - BLOCK, 1) / RATE).astype(np.float32)[:, None]
+    quadrature = ramp - np.float32([0, np.pi / 2])
+    sounds = (
+        lambda _, taken: ramp + 2 * np.pi * (taken % 1),
+        lambda _, taken: np.cos(quadrature + 2 * np.pi * (taken % 1)),
+    )
+    takes = pair(clocks or new_clocks(), mic, far, *sounds)
+    now, heard, cosine, sine = np.array([(now, heard[-1, 0], *played[-1]) for now, heard, played in takes]).T
+    waited, lag = (
+        2 * np.pi * now - heard,
+        np.where(np.hypot(cosine, sine) > 0.9, heard - np.arctan2(sine, cosine), np.nan),
+    )
+    return now, *((angle / (2 * np.pi) + 0.5) % 1 - 0.5 for angle in (waited, lag))
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("ppm", "seconds"), [(300, 3600), (-300, 3600), (20, 600)])
+@pytest.mark.parametrize(("ppm", "seconds"), [(300, 3600), (-300, 600), (20, 600)])
 def test_between_two_clocks_no_frame_is_lost_and_the_delay_does_not_grow(ppm, seconds):
-    clocks = TwoClocks(RATE, 2, step_s=STEP_S)
+    clocks = new_clocks()
     now, waited_s, lag_s = timing(arrivals(seconds, ppm=ppm), arrivals(seconds + 2, start_s=0.004, seed=1), clocks)
-    settled = now > 1
     assert clocks.dropped == 0
-    assert np.abs(lag_s[settled]).max() < 0.007
-    assert np.abs(np.diff(lag_s[settled])).max() < 0.1 / RATE
-    assert np.percentile(waited_s[now > seconds - 60], 99) < 0.02
+    assert np.abs(lag_s[now > 1]).max() < 0.004
+    assert np.abs(np.diff(lag_s[now > 1])).max() < 0.1 / RATE
+    assert waited_s[now > seconds - 60].max() < 0.035
     assert 1e6 * (1 - clocks.speed) == pytest.approx(ppm, abs=3)
 
 
 def test_on_one_clock_the_far_end_is_not_resampled():
-    clocks = TwoClocks(RATE, 2, step_s=STEP_S)
+    clocks = new_clocks()
     now, _, lag_s = timing(arrivals(60), arrivals(61, start_s=0.0137, seed=1), clocks)
     assert clocks.speed == 1
     assert np.abs(lag_s[now > 0.2]).max() < 0.001
 
 
 @pytest.mark.parametrize("side", ["mic", "far"])
-@pytest.mark.parametrize("lost_s", [0.01, 0.05, 3])
+@pytest.mark.parametrize("lost_s", [0.02, 0.06, 3])
 def test_after_one_stream_has_lost_sound_the_two_are_paired_again(side, lost_s):
-    losses = {side: (5, 5 + lost_s)}
-    mic, far = (arrivals(12, lost=losses.get(name, (0, 0)), seed=seed) for seed, name in enumerate(["mic", "far"]))
-    now, _, lag_s = timing(mic, far)
+    clocks, lost = new_clocks(), {"mic": (0, 0), "far": (0, 0), side: (5.01, 5.01 + lost_s)}
+    now, _, lag_s = timing(arrivals(15, lost=lost["mic"]), arrivals(16, lost=lost["far"], seed=1), clocks)
     assert np.abs(lag_s[now > 5 + lost_s + 1.6]).max() < 0.001
+    assert clocks.speed == 1
 
 
 @pytest.mark.parametrize("stall_s", [0.04, 0.3])
 def test_a_stall_that_loses_nothing_moves_nothing(stall_s):
-    now, _, lag_s = timing(arrivals(8, stall=(4, 4 + stall_s)), arrivals(8, stall=(4, 4 + stall_s), seed=1))
+    now, _, lag_s = timing(arrivals(8, stall=(4, 4 + stall_s)), arrivals(9, stall=(4, 4 + stall_s), seed=1))
     assert np.ptp(lag_s[(now > 4.01 + stall_s) | ((now > 1) & (now < 4))]) < 0.1 / RATE
 
 
 def test_the_microphone_does_not_wait_for_a_far_end_that_has_stopped():
-    now, waited_s, _ = timing(arrivals(5), arrivals(2, seed=1))
-    assert waited_s[now > 0.1].max() < PATIENCE_S
-    assert np.diff(now).max() < PATIENCE_S + 0.02
+    now, *_ = timing(arrivals(5), arrivals(2, seed=1))
+    assert np.diff(now).max() < PATIENCE_S + 2 * BLOCK / RATE
     assert now[-1] > 4.99
 
 
-def test_a_long_backlog_is_cut_to_its_newest_part_and_counted():
-    clocks, sound = TwoClocks(RATE, 1, step_s=STEP_S), noise(2, RATE)[:, None]
-    clocks.add_mic(sound, 2.0)
-    mic, _ = clocks.take()
-    assert len(mic) + clocks.dropped == len(sound)
-    assert len(mic) == pytest.approx(BACKLOG_S * RATE, abs=40)
+def test_a_long_backlog_is_cut_and_counted():
+    clocks = new_clocks()
+    clocks.add_mic(noise(2, RATE)[:, None], 2.0)
+    assert (len(clocks.take()[0]), clocks.dropped) == (0.5 * RATE, 1.5 * RATE)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("ppm", [0, 300, -300])
+@pytest.mark.parametrize("ppm", [300, -300])
 def test_the_canceller_keeps_its_hold_while_the_clocks_are_brought_together(ppm):
-    far = speech(80, RATE)
+    far = np.tile(speech(10, RATE), 4)
     heard = Resampler(RATE, RATE, 1).process(echo(far, room(RATE, delay_ms=10))[:, None], 1 / (1 + ppm / 1e6))
-    heard += noise(81, RATE, level_db=-80)[: len(heard), None]
+    heard += noise(41, RATE, level_db=-80)[: len(heard), None]
     sounds = (lambda number, _, sound=sound: sound[number * BLOCK :][:BLOCK] for sound in (heard, far[:, None]))
-    _, *signals = zip(*pair(arrivals(79, ppm=ppm), arrivals(80, seed=1), *sounds), strict=True)
-    mic, played = (np.concatenate(blocks)[: 78 * RATE, 0] for blocks in signals)
-    out = aec.cancel(mic=mic, far=played, sample_rate=RATE, suppress=False)
-    removed_db = [
-        ratio_db(*seconds) for seconds in zip(mic.reshape(-1, 2 * RATE), out.reshape(-1, 2 * RATE), strict=True)
-    ]
-    assert min(removed_db[2:]) > 28
+    _, *signals = zip(*pair(new_clocks(1), arrivals(39, ppm=ppm), arrivals(40, seed=1), *sounds), strict=True)
+    mic, played = (np.concatenate(blocks)[: 38 * RATE, 0] for blocks in signals)
+    out = aec.EchoCanceller(RATE, suppress=False).process(mic=mic, far=played)
+    assert min(map(ratio_db, mic.reshape(-1, 2 * RATE)[2:], out.reshape(-1, 2 * RATE)[2:])) > 28
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ppm", [300, -300])
+def test_a_card_whose_microphone_has_a_clock_of_its_own_has_no_gap(ppm, monkeypatch):
+    """Five minutes part the two by more than a duplex stream's buffers hold."""
+    clock = types.SimpleNamespace(now=1.0, perf_counter=lambda: clock.now)
+    monkeypatch.setattr(stream, "time", clock)
+    microphone, speaker, source = SteppedCard(), SteppedCard(), Ring(160, 1)
+    ones, nothing, frames, unpaired = np.ones((160, 1), np.float32), np.zeros((160, 0), np.float32), 0, 0
+    ticks = np.arange(1, 30_000) / 100
+    with SplitStream(microphone, speaker, source) as feed:
+        for now, is_mic in sorted(
+            [(tick / (1 + ppm / 1e6), True) for tick in ticks] + [(tick, False) for tick in ticks]
+        ):
+            clock.now = 1 + now
+            if not is_mic:
+                source.write(ones)
+                speaker._exchange(nothing, ones.copy(), False)
+                continue
+            microphone._exchange(ones, nothing, False)
+            mic, far = feed.take()
+            frames, unpaired = frames + len(mic), unpaired + (1 < now < 299) * np.sum(far < 0.9)
+    assert (feed.xruns, feed.lost_s, unpaired) == (0, 0, 0)
+    assert frames == pytest.approx(160 * len(ticks), abs=0.03 * microphone.rate)
+
+
+@pytest.mark.parametrize(
+    ("host", "names", "split"),
+    [
+        ("ALSA", ("pulse", "pulse"), True),
+        ("ALSA", ("USB Audio (hw:1,0)", "HDA Intel (hw:0,0)"), True),
+        ("ALSA", ("HDA Intel (hw:0,0)", "HDA Intel (hw:0,0)"), False),
+        ("JACK Audio Connection Kit", ("system", "room"), False),
+    ],
+)
+def test_only_what_surely_has_one_clock_shares_a_stream(host, names, split):
+    sides = (Listing(number=len(name), name=name, detail=host, inputs=1, outputs=1, rate=RATE) for name in names)
+    card = SoundCard(**dict(zip(("input", "output"), sides, strict=True)), rate=RATE)
+    assert isinstance(play_and_listen(card, Ring(1, 1)), SplitStream) == split

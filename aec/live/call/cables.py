@@ -15,6 +15,7 @@ from aec.live.devices.portaudio import list_devices
 from aec.live.devices.threads import hurry, raise_failure, spawn
 from aec.live.engine.engine import Engine
 from aec.live.transport.bridge import Bridge
+from aec.live.transport.split import play_and_listen
 from aec.live.transport.stream import DeviceStream
 from aec.settings import Settings
 
@@ -48,7 +49,7 @@ def cable_engine(route: NamedCables, settings: Settings, *, duration_s: float | 
     """speaker cable → bridge → card → canceller → bridge → microphone cable"""
     from_app = Bridge(route.card.rate, min(2, route.card.max_outputs, route.speaker_cable.max_inputs))
     to_app = Bridge(route.card.rate, min(2, route.microphone_cable.max_outputs))  # an app may take either channel
-    engine = Engine(DeviceStream(route.card, source=from_app), settings, duration_s=duration_s)
+    engine = Engine(play_and_listen(route.card, from_app), settings, duration_s=duration_s)
     engine.outlets.append(lambda block: to_app.push(np.repeat(block.out, to_app.channels, axis=1)))
     cables = DeviceStream(route.microphone_cable, inputs=0, source=to_app), _Intake(route.speaker_cable, from_app)
     for part in (from_app, to_app, *cables):

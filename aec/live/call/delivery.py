@@ -50,7 +50,8 @@ class Delivery:
         if player.underruns != self._underruns:
             self._lead_in(player, now)
         frames = self._resampler.process(self._without_surplus(frames), pace.speed)
-        if now - self._asked_at >= ASK_EVERY_S and not self._surplus:
+        late = now - self._written_at > 1.5 * len(frames) / self._rate
+        if (late or now - self._asked_at >= ASK_EVERY_S) and not self._surplus:
             player.ask_fill()
             self._asked_at = now
         player.write(frames)

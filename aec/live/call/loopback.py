@@ -27,6 +27,7 @@ RATE = 48_000
 FAR_CHANNELS = 2
 BLOCK_S = 512 / 48_000  # PipeWire's cycles are a power of two long, so streams of one graph differ by whole quarters
 STEP_S = 0.002  # a server's sound arrives this punctually
+BACKLOG_S = 0.5
 MARGIN_S = 0.005
 TICK_S = 0.05
 SLEEP_S = 1.0
@@ -151,7 +152,7 @@ class Loopback:
         self._delivery.restart()
 
     def _new_clocks(self) -> TwoClocks:
-        return TwoClocks(self.rate, FAR_CHANNELS, grain=self._block // 4, step_s=STEP_S)
+        return TwoClocks(self.rate, FAR_CHANNELS, step_s=STEP_S, backlog_s=BACKLOG_S, grain=self._block // 4)
 
 
 class _Ear:

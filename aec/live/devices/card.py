@@ -71,6 +71,14 @@ class SoundCard:
     def max_outputs(self) -> int:
         return self.output.outputs if self.output else 0
 
+    def halves(self) -> "tuple[SoundCard, SoundCard] | None":
+        """The microphone and the loudspeaker apart, unless they are sure to share a clock."""
+        if not (self.input and self.output) or "JACK" in self.input.detail:
+            return None
+        if self.input == self.output and self.input.name not in SERVER_ALIASES:
+            return None
+        return replace(self, output=None), replace(self, input=None)
+
     def with_more_slack(self, direction: Direction) -> "SoundCard | None":
         if direction == "input" and self.sides[0].name in SERVER_ALIASES:
             return replace(self, server_input_ms=min(2 * self.server_input_ms, MAX_SERVER_INPUT_MS))

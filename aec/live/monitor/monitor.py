@@ -13,6 +13,7 @@ from aec.live.engine.engine import Engine
 from aec.live.monitor.feedback import HowlGuard
 from aec.live.transport.bridge import Bridge
 from aec.live.transport.ring import Ring
+from aec.live.transport.split import play_and_listen
 from aec.live.transport.stream import DeviceStream, Source
 from aec.settings import Settings
 
@@ -37,10 +38,10 @@ def monitoring_engine(
     """On the stream's own loudspeaker the monitor is mixed into the far end, and so cancelled with it."""
     bridge = Bridge(device.rate, 1)
     if monitor is device:
-        engine = Engine(DeviceStream(device, source=_Mix(far, bridge, device.rate)), settings, duration_s=duration_s)
+        engine = Engine(play_and_listen(device, _Mix(far, bridge, device.rate)), settings, duration_s=duration_s)
         make_safe = HowlGuard(engine.canceller).process
     else:
-        engine = Engine(DeviceStream(device, source=far), settings, duration_s=duration_s)
+        engine = Engine(play_and_listen(device, far), settings, duration_s=duration_s)
         loop = _Loop(bridge, device.rate)
         make_safe = loop.process
         engine.attach(DeviceStream(monitor, inputs=0, source=loop))

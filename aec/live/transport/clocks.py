@@ -17,17 +17,16 @@ from aec.live.devices.device import Samples
 from aec.live.transport.resampler import HALF_WIDTH, Resampler
 
 PATIENCE_S = 0.06  # how long the microphone waits for a far end that is late
-BACKLOG_S = 0.5  # the most of the microphone that is kept through a stall
 PAUSE_S = 0.1  # a stream that was away for so long may have lost sound
 FIRST_WINDOW_S = 0.06  # after the start, or a pause
 WINDOW_S = 0.5
 MEMORY_WINDOWS = 480  # over which the drift is fitted
-LEAST_WINDOWS = 6
-DRIFTED_S = 0.0008  # origins that have parted by less are taken for one clock's, and nothing is resampled
+TELLING_DRIFT = 600e-6  # the fit waits until a step's worth of jitter looks like less than this
+DRIFTED = 0.4  # of a step: origins that have parted by less are taken for one clock's, and nothing is resampled
 RETURN_S = 200.0  # the time constant with which parted origins are brought together
 SLEW = 25e-6  # the most that the speed changes in a second
 MAX_DRIFT = 2000e-6
-ASTRAY_S = 0.03  # too far to be brought back by resampling
+ASTRAY_S = 0.04  # too far to be brought back by resampling
 
 
 class _Look(NamedTuple):
@@ -36,14 +35,23 @@ class _Look(NamedTuple):
 
 
 class TwoClocks:
-    """Serves one thread. A shift is a whole number of `grain` frames, and none is made for less than `step_s`."""
+    """Serves one thread.
 
-    def __init__(self, rate: int, channels: int, *, grain: int = 1, step_s: float) -> None:
+    Args:
+        step_s: the least jump of an origin that is taken for lost sound and not for jitter.
+        backlog_s: the most of the microphone that is kept through a stall.
+        lead_s: how long the far end takes at least, from its arrival here to the loudspeaker.
+        grain: the far end is moved only by multiples of so many frames.
+    """
+
+    def __init__(
+        self, rate: int, channels: int, *, step_s: float, backlog_s: float, lead_s: float = 0.0, grain: int = 1
+    ) -> None:
         self.speed = 1.0
         self.dropped = 0  # frames of the microphone
         self._rate, self._grain, self._step_s = rate, grain, step_s
         self._resampler = Resampler(rate, rate, channels)
-        self._channels = channels
+        self._channels, self._backlog, self._lead_s = channels, round(backlog_s * rate), lead_s
         self._drift = 0.0
         self._drifting = False
         self._mic_origin = self._far_origin = math.inf
@@ -66,7 +74,7 @@ class TwoClocks:
         self._mic = np.concatenate([self._mic, frames])
         self._mic_end, self._mic_at = self._mic_end + len(frames), now
         self._mic_origin = min(self._mic_origin, now - self._mic_end / self._rate)
-        if (excess := len(self._mic) - round(BACKLOG_S * self._rate)) > 0:
+        if (excess := len(self._mic) - HALF_WIDTH - self._backlog) > 0:
             self._mic = self._mic[excess:]
             self._position += excess
             self.dropped += excess
@@ -75,11 +83,13 @@ class TwoClocks:
         if now - self._far_at > PAUSE_S:
             self._lose_track(now)
         resampled = self._resampler.process(frames, self.speed)
-        self._far.forget(max(self._position, self._far_end - round(2 * BACKLOG_S * self._rate)))
+        if self._far_at == -math.inf:  # a first guess, which loses none of it
+            self._far_end = max(self._position, self._mic_end - len(frames) + round(self._lead_s * self._rate))
+        self._far.forget(max(self._position, self._far_end - 2 * self._backlog))
         self._far.write(resampled, at=self._far_end)
         self._far_end, self._far_at = self._far_end + len(resampled), now
         self._resampled_s += len(frames) * (1 - 1 / self.speed) / self._rate
-        self._far_origin = min(self._far_origin, now - self._far_end / self._rate)
+        self._far_origin = min(self._far_origin, now + self._lead_s - self._far_end / self._rate)
         if now >= self._window_end and self._mic_origin < math.inf:
             self._review(now)
 
@@ -130,13 +140,13 @@ class TwoClocks:
 
     def _steer(self, look: _Look) -> None:
         self._looks.append(look)
-        if len(self._looks) < LEAST_WINDOWS:
+        span_s = look.time_s - self._looks[0].time_s
+        if span_s * TELLING_DRIFT < self._step_s:
             return
-        times_s, parted_s = np.array(self._looks).T
-        times_s -= times_s.mean()
-        drift = float(times_s @ parted_s / (times_s @ times_s))
-        span_s = times_s[-1] - times_s[0]
-        if abs(drift) * span_s > DRIFTED_S:  # a shorter fit than that is mostly jitter
+        looks, lag = np.fromiter(self._looks, (float, 2)), 1 + len(self._looks) // 5
+        times_s, parted_s = (looks[lag:] - looks[:-lag]).T
+        drift = float(np.median(parted_s / times_s))  # a small step, or a server that settles, bends only a few slopes
+        if abs(drift) * span_s > DRIFTED * self._step_s:
             self._drift, self._drifting = min(max(drift, -MAX_DRIFT), MAX_DRIFT), True
         if self._drifting or abs(self._error_s) > 2 * self._step_s:
             change = 1 + self._drift + self._error_s / RETURN_S - self.speed

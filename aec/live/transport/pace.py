@@ -4,7 +4,8 @@ import math
 from collections import deque
 
 MARGIN_STEP_S = 0.01  # the margin grows when a hiccup runs the buffer dry,
-MARGIN_MEMORY_S = 120.0  # and shrinks this slowly, so that a regular hiccup seldom makes a gap
+NEEDED_S = 30.0  # stays for this long after most of it was needed,
+MARGIN_MEMORY_S = 45.0  # and then shrinks with this time constant
 MAX_MARGIN_S = 0.06
 INCIDENT_S = 2.0  # one upset makes several gaps in a row
 CONTENT_S = 0.004  # slack beyond the margin that is left alone, so that devices on one clock are not resampled
@@ -28,7 +29,7 @@ class Pace:
         self._grown_at = -math.inf
         self._least_slack_s = math.inf
         self._slacks_s: deque[float] = deque(maxlen=WINDOWS)
-        self._window_s = 0.0
+        self._window_s = self._unneeded_s = 0.0
 
     def see(self, slack_s: float) -> None:
         self._least_slack_s = min(self._least_slack_s, slack_s)
@@ -37,7 +38,7 @@ class Pace:
         # No margin would have covered a longer pause, so it is no reason for more delay.
         if pause_s < MAX_MARGIN_S and now - self._grown_at > INCIDENT_S:
             self.margin_s = max(self.margin_s, min(MAX_MARGIN_S, self.margin_s + MARGIN_STEP_S))
-            self._grown_at = now
+            self._grown_at, self._unneeded_s = now, 0.0
 
     def advance(self, written_s: float) -> float:
         """Count sound that was written, and return the seconds to cut out."""
@@ -46,7 +47,9 @@ class Pace:
             return 0.0
         self._slacks_s.append(self._least_slack_s)
         self._least_slack_s, self._window_s = math.inf, 0.0
-        self.margin_s -= (self.margin_s - self._least_margin_s) * WINDOW_S / MARGIN_MEMORY_S
+        self._unneeded_s = self._unneeded_s + WINDOW_S if self._slacks_s[-1] > self.margin_s / 2 else 0.0
+        if self._unneeded_s > NEEDED_S:
+            self.margin_s -= (self.margin_s - self._least_margin_s) * WINDOW_S / MARGIN_MEMORY_S
         excess_s = min(self._slacks_s) - self.margin_s
         if excess_s > self._excess_s:
             self.forget()

@@ -38,7 +38,9 @@ class DeviceStream:
     Each frame of `captured` holds what was heard and then what was played, so an overrun drops both together.
     """
 
-    def __init__(self, device: Device, *, inputs: int = 1, source: Source | None = None) -> None:
+    def __init__(
+        self, device: Device, *, inputs: int = 1, source: Source | None = None, keep_played: bool = False
+    ) -> None:
         self._slack = Slack(device)
         self.rate = device.rate
         self.far_channels = source.channels if source else 0
@@ -46,11 +48,13 @@ class DeviceStream:
         self.xruns = 0
         self.dropped = 0  # frames
         self._stalled_s = 0.0
-        self._heartbeat = self._settled = 0.0
+        self.heartbeat = 0.0  # when the callback last ran
+        self._settled = 0.0
         self._last_sound = math.inf
         self._glitched = self._stalled = False
         self._inputs = inputs
         self._source = source
+        self._keeps = bool(inputs) or keep_played
         self._captured = Ring(round(CAPTURE_S * device.rate), inputs + self.far_channels)
         self._overrunning = False
         self._arrived = threading.Event()
@@ -82,15 +86,15 @@ class DeviceStream:
     def lost_s(self) -> float:
         return self._stalled_s + self.dropped / self.rate
 
-    def take(self) -> tuple[Samples, Samples]:
+    def take(self, wait_s: float = TICK_S) -> tuple[Samples, Samples]:
         """What was heard and played since the last call, after a short wait for it. Raises the stream's failure."""
-        self._arrived.wait(TICK_S)
+        self._arrived.wait(wait_s)
         self._arrived.clear()
         frames = tamed(self._captured.read())
         if not len(frames):
             self.check()
         if frames[:, : self._inputs].any():
-            self._last_sound = self._heartbeat
+            self._last_sound = self.heartbeat
         return frames[:, : self._inputs], frames[:, self._inputs :]
 
     def check(self) -> None:
@@ -104,10 +108,10 @@ class DeviceStream:
             if self._source:
                 self._source.read_into(to_play)
                 to_play.clip(-1, 1, out=to_play)  # as the card would, so that the reference is what it plays
-            previous, self._heartbeat = self._heartbeat, time.monotonic()
-            late_s = self._heartbeat - (previous or self._heartbeat) - len(heard) / self.rate
+            previous, self.heartbeat = self.heartbeat, time.perf_counter()
+            late_s = self.heartbeat - (previous or self.heartbeat) - len(heard) / self.rate
             stalled = late_s > STALL_S
-            settled = self._heartbeat > self._settled
+            settled = self.heartbeat > self._settled
             glitch &= settled
             self._stalled_s += stalled * late_s
             self.xruns += glitch or stalled
@@ -115,7 +119,7 @@ class DeviceStream:
                 self._glitched = True
             if stalled and settled:
                 self._stalled = True
-            if self._inputs:
+            if self._keeps:
                 overrun = not self._captured.write(heard, to_play)
                 self.dropped += overrun * len(heard)
                 self.xruns += overrun and not self._overrunning
@@ -126,10 +130,10 @@ class DeviceStream:
             self._failure = error
 
     def _watch_device(self) -> None:
-        seen = self._heartbeat
+        seen = self.heartbeat
         missed_ticks = 0
         while not self._closing.wait(TICK_S):
-            beating, seen = self._heartbeat != seen, self._heartbeat
+            beating, seen = self.heartbeat != seen, self.heartbeat
             if beating and missed_ticks >= NOTICE_TICKS:
                 log.warning("The sound device %r is back.", self.device.name)
             missed_ticks = 0 if beating else missed_ticks + 1
@@ -146,7 +150,7 @@ class DeviceStream:
     def _has_ended(self, beating: bool) -> bool:
         if not beating:
             return not self._connection.active
-        if self._heartbeat - self._last_sound < NOTICE_TICKS * TICK_S:
+        if self.heartbeat - self._last_sound < NOTICE_TICKS * TICK_S:
             return False
         self._last_sound = math.inf  # ask once for each silence
         return not self._connection.is_attached()
@@ -157,9 +161,9 @@ class DeviceStream:
         A duplex stream takes input only as fast as it plays, so what a stall or a faster microphone clock
         leaves in the driver stays there as delay.
         """
-        now = time.monotonic()
+        now = time.perf_counter()
         glitched, self._glitched = self._glitched, False
-        if glitched and self._slack.grow("output", now):
+        if glitched and self._slack.grow("output" if self._source else "input", now):
             log.warning("The sound keeps breaking up on %r, so its buffer was lengthened.", self.device.name)
             return True
         if not self._connection.backlogged:
@@ -182,4 +186,4 @@ class DeviceStream:
     def _connect(self) -> None:
         self._settled, self._stalled = math.inf, False
         self._connection = self.device.connect(self._exchange, inputs=self._inputs, outputs=self.far_channels)
-        self._settled = time.monotonic() + SETTLING_S
+        self._settled = time.perf_counter() + SETTLING_S
