@@ -135,7 +135,7 @@ def test_a_terminal_shows_meters(no_server, far):
 
 def test_off_a_terminal_trouble_is_told_once_a_minute_among_plain_lines(capsys):
     figures = dict.fromkeys((field.name for field in dataclasses.fields(Status)), 0)
-    with status_display("Hello") as show:
+    with status_display("Hello", events_only=False) as show:
         for seconds in range(100):
             show(Status(**figures | {"seconds": seconds, "trouble": MIC_SILENT}))
     printed = capsys.readouterr().err
@@ -145,14 +145,19 @@ def test_off_a_terminal_trouble_is_told_once_a_minute_among_plain_lines(capsys):
 def without_portaudio(processes, *arguments):
     hidden = "import ctypes.util; ctypes.util.find_library = lambda name: None; from aec.cli import main; main()"
     command = [sys.executable, "-c", hidden, *arguments]
-    return subprocess.run(command, env=processes.env, cwd=ROOT, capture_output=True, text=True)
+    return subprocess.run(command, env=processes.env, cwd=ROOT, capture_output=True, text=True, timeout=120)
 
 
-@pytest.mark.parametrize("command", [["devices"], ["live", "--far", "recordings/far.wav"], ["call"]])
+@pytest.mark.parametrize("command", [["devices"], ["live", "--far", "recordings/far.wav"]])
 def test_without_portaudio_the_package_is_named(no_server, command):
     done = without_portaudio(no_server, *command)
     assert done.returncode == 1
     assert "install libportaudio2" in done.stderr
+
+
+def test_a_call_needs_no_portaudio(pulse_room):
+    assert without_portaudio(pulse_room, "call", "--duration", "0.1").returncode == 0
+    assert "speakers" in without_portaudio(pulse_room, "devices").stdout
 
 
 def test_the_simulated_room_needs_no_portaudio(no_server, far):
