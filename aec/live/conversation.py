@@ -22,7 +22,7 @@ POLL_S = 0.02  # how often a waiting caller looks for a failure
 
 
 class Conversation:
-    """Owns a microphone and a loudspeaker: `play` queues sound, and `read` gives the microphone without that sound's echo.
+    """Owns the sound devices: `play` queues sound, and `read` gives the microphone without that sound's echo.
 
     Use it in a `with` block. Any thread may call its methods, and they raise whatever has failed in the audio threads.
 

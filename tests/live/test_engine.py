@@ -1,3 +1,4 @@
+import contextlib
 import math
 import threading
 import time
@@ -13,6 +14,7 @@ from aec.errors import InputError, RunError
 from aec.live import SimulatedCard
 from aec.live.devices.simulated import small_room
 from aec.live.engine import budget, status
+from aec.live.engine.engine import Engine
 from aec.live.monitor.monitor import monitoring_engine
 from aec.live.outlets import background, wav
 from aec.live.outlets.recording import plan_recording, record
@@ -215,3 +217,28 @@ def test_the_simulated_card_keeps_to_real_time():
     with engine_playing(SimulatedCard(rate=RATE), speech(1)) as engine:
         wait_until(lambda: engine.status.seconds >= 1, "a second of sound")
     assert time.monotonic() - start > 0.98
+
+
+def test_an_echo_path_that_comes_back_is_cancelled_from_its_first_second():
+    far, paths = speech(4), {"speakers": small_room(RATE), "dock": -np.roll(small_room(RATE), 700)}
+    script = [("speakers", far), (None, far[:0]), ("dock", far), (None, far[:0]), ("speakers", speech(1, seed=1))]
+
+    class Calls(contextlib.nullcontext):
+        rate, far_channels, echo_path, xruns, dropped, lost_s = RATE, 1, None, 0, 0, 0.0
+
+        def check(self):
+            pass
+
+        def take(self):
+            self.echo_path, played = script.pop(0)
+            heard = echo(played, paths[self.echo_path]) if self.echo_path else played
+            return heard[:, None], played[:, None]
+
+    engine = Engine(Calls(), Settings(suppress=False), duration_s=9)
+    signals = keep_blocks(engine)
+    with engine:
+        engine.wait(60)
+    _, mic, out = signals()
+    assert len(out) == 9 * RATE
+    assert ratio_db(mic[:RATE], out[:RATE]) < 20
+    assert ratio_db(mic[-RATE:], out[-RATE:]) > 25

@@ -137,9 +137,19 @@ def test_off_a_terminal_trouble_is_told_once_a_minute_among_plain_lines(capsys):
     figures = dict.fromkeys((field.name for field in dataclasses.fields(Status)), 0)
     with status_display("Hello", events_only=False) as show:
         for seconds in range(100):
-            show(Status(**figures | {"seconds": seconds, "trouble": MIC_SILENT}))
+            show(Status(**figures | {"seconds": seconds, "trouble": MIC_SILENT, "listening": True}))
     printed = capsys.readouterr().err
     assert (printed.count(MIC_SILENT), printed.count("xruns 0"), "\x1b" in printed) == (2, 19, False)
+
+
+def test_a_service_logs_a_trouble_once_and_each_call_when_it_ends(capsys):
+    figures = dict.fromkeys((field.name for field in dataclasses.fields(Status)), 0)
+    with status_display("Hello", events_only=True) as show:
+        for seconds in range(300):
+            in_call = {"seconds": seconds, "trouble": MIC_SILENT, "listening": True}
+            show(Status(**figures | (in_call if seconds < 200 else {"seconds": 200, "xruns": 3})))
+    lines = "Hello", f"Warning: {MIC_SILENT}", "Closed the microphone after 3:20; xruns 3."
+    assert tuple(capsys.readouterr().err.splitlines()) == lines
 
 
 def without_portaudio(processes, *arguments):
