@@ -34,7 +34,7 @@ def stream_options(command: options.Command) -> options.Command:
         default=BUFFER_MS,
         show_default=True,
         metavar="MS",
-        help="The slack asked of the sound system; more means fewer xruns and more delay.",
+        help="The slack asked of the sound system; more means fewer xruns and more delay. On Linux, aec call takes 5.",
     )
     record = click.option("--record", type=options.PATH, metavar="DIR", help="Keep far.wav, mic.wav and out.wav here.")
     duration = click.option("--duration", type=float, callback=_positive, metavar="S", help="Stop after S seconds.")

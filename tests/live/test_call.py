@@ -149,6 +149,7 @@ def test_without_a_loudspeaker_apps_do_not_play_into_the_call(desktop):
 def test_named_devices_are_kept_and_recorded_in_stereo(pulse_room, tmp_path):
     desktop = pulse_room
     desktop.add_sink("dock", "channels=2")
+    desktop.add_sink("headset_phones")
     headset = desktop.add_microphone("headset", hears="air")
     call = desktop.aec("call", "--input-device", "heads", "--output-device", "dock", "--record", tmp_path).running()
     with desktop.listen("aec_microphone"):
@@ -159,6 +160,19 @@ def test_named_devices_are_kept_and_recorded_in_stereo(pulse_room, tmp_path):
     call.stop()
     left, right = soundfile.read(tmp_path / "far.wav")[0].T
     assert ratio_db(left, right + 0.5 * left) > 60
+
+
+def test_a_service_waits_for_its_named_microphone_and_takes_no_other(pulse_room):
+    call = pulse_room.aec("call", "--service", "--input-device", "usb", "--rate", 16_000).says("select aec_microphone")
+    assert "no input device matches 'usb'" in call.messages
+    pulse_room.add_sink("usb_phones")
+    with pulse_room.listen("aec_microphone") as app:
+        call.says("An app is recording")
+        assert not pulse_room.recorded_by_aec()
+        pulse_room.add_microphone("usb_mic", hears="air")
+        assert listens_to(pulse_room, "usb_mic", "speakers.monitor")
+        assert is_heard(pulse_room, app)
+    assert call.stop(signal.SIGTERM) == ""
 
 
 def test_a_wrong_name_lists_the_devices_and_a_foreign_device_is_left_alone(pulse_room):

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 import os
 from pathlib import Path
 
@@ -19,15 +20,25 @@ class Named:
     def __init__(self, wanted: str, direction: Direction) -> None:
         self._wanted, self._direction = wanted, direction
         self._name: str | None = None
+        self._warned = False
 
     def require(self, devices: list[Entry]) -> None:
         """Raise `InputError`, with the candidates, unless just one device is meant."""
-        self._name = choose(listings(devices), self._wanted, self._direction).name
+        meant = [  # "usb" is a headset's microphone, and not the monitor of its headphones
+            device
+            for device in devices
+            if not getattr(device, "monitor_of_sink_name", None) or self._wanted in (device.name, str(device.index))
+        ]
+        self._name = choose(listings(meant), self._wanted, self._direction).name
 
     def pick(self, devices: list[Entry], default: str | None) -> Entry | None:
         if self._name is None:
-            with contextlib.suppress(InputError):
+            try:
                 self.require(devices)
+            except InputError as error:
+                if not self._warned:
+                    logging.getLogger("aec").warning("Waiting, since %s.", error)
+                self._warned = True
         return next((device for device in devices if device.name == self._name), None)
 
 

@@ -7,7 +7,7 @@ import time
 from concurrent.futures import Future, wait
 from typing import NamedTuple, Self, TypeGuard
 
-from aec.errors import InputError
+from aec.errors import InputError, RunError
 from aec.live.call import virtual
 from aec.live.call.choice import DefaultMicrophone, DefaultSpeaker, Named
 from aec.live.call.server import ANSWER_LIMIT_S, Entry, Server, connect, defaults, pulsectl
@@ -75,9 +75,11 @@ class Keeper:
             try:
                 with connect(CLIENT) as server:
                     self._serve(server)
-            except failures:
+            except (*failures, RunError) as error:
                 self._publish(None)
-                self._say("server", "No PulseAudio or PipeWire server is ready; waiting for one.")
+                refused = isinstance(error, RunError)
+                reason = f"{error}; trying again." if refused else "No PulseAudio or PipeWire server; waiting for one."
+                self._say("server", reason)
                 self._patient = True
                 self._started.set()
                 self._closing.wait(RETRY_S)

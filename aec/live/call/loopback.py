@@ -7,6 +7,7 @@
 The engine's worker opens, serves and closes all three streams, as the keeper's route asks.
 """
 
+import threading
 import time
 from collections.abc import Callable
 from functools import partial
@@ -27,11 +28,11 @@ RATE = 48_000
 FAR_CHANNELS = 2
 BLOCK_S = 512 / 48_000  # PipeWire's cycles are a power of two long, so streams of one graph differ by whole quarters
 STEP_S = 0.002  # a server's sound arrives this punctually
-BACKLOG_S = 0.5
-MARGIN_S = 0.005
+BACKLOG_S = 0.5  # later than this, a word is of no use to a call
+MARGIN_S = 0.005  # one of the sink's cycles
 TICK_S = 0.05
 SLEEP_S = 1.0
-SILENT_LIMIT_S = 2.0  # a stream that delivers nothing for so long is opened anew
+SILENT_LIMIT_S = 3.0  # a stream that delivers nothing for so long is opened anew
 RETRY_S = 0.2
 PROPERTIES = {"application.name": "aec call"}
 
@@ -68,6 +69,8 @@ class Loopback:
         self._known_clocks: dict[Route, TwoClocks] = {}
         self._clocks = self._new_clocks()
         self._loop = Loop()
+        self._turn = threading.Lock()  # a worker that is late to stop must not find its streams freed
+        self._closed = False
         self._opened_at = 0.0
         self._player: Player | None = None
         self._mic: _Ear | None = None
@@ -78,8 +81,10 @@ class Loopback:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._follow(None)
-        self._loop.close()
+        with self._turn:
+            self._closed = True
+            self._follow(None)
+            self._loop.close()
 
     @property
     def xruns(self) -> int:
@@ -94,31 +99,32 @@ class Loopback:
 
     def take(self) -> tuple[Samples, Samples]:
         self._keeper.changed.clear()
-        if (route := self._keeper.route) != self.echo_path:
-            self._follow(route)
-        if not route:
-            self._keeper.changed.wait(SLEEP_S)
-            return self._nothing
+        with self._turn:
+            if (route := self._keeper.route) != self.echo_path and not self._closed:
+                self._follow(route)
+            if self.echo_path:
+                return self._receive() or self._nothing
+        self._keeper.changed.wait(SLEEP_S)
+        return self._nothing
+
+    def deliver(self, block: Signals) -> None:
+        with self._turn:
+            if self._player and self._player.state() == "ready":
+                self._delivery.write(self._player, block.out)
+
+    def _receive(self) -> tuple[Samples, Samples] | None:
         self._loop.wait(TICK_S)
-        if self._player:
-            self._player.state()
         now, dropped = time.monotonic(), self._clocks.dropped
+        if self._player and self._player.state() == "failed" and now > self._opened_at + RETRY_S:
+            self._player.close()
+            self._open_player()
         if self._mic and (frames := self._mic.read(now)) is not None:
             self._clocks.add_mic(frames, now)
         if self._far and (frames := self._far.read(now)) is not None:
             self._clocks.add_far(frames, now)
         self.dropped += self._clocks.dropped - dropped
         # Streams that are out of step would have the canceller run twice a block, for a few milliseconds' gain.
-        return self._clocks.take(least=self._block // 2 + 1) or self._nothing
-
-    def deliver(self, block: Signals) -> None:
-        if not self._player:
-            return
-        if (state := self._player.state()) == "ready":
-            self._delivery.write(self._player, block.out)
-        elif state == "failed" and time.monotonic() > self._opened_at + RETRY_S:
-            self._player.close()
-            self._open_player()
+        return self._clocks.take(least=self._block // 2 + 1)
 
     def _follow(self, route: Route | None) -> None:
         """What stays is left open, so that no word is lost to a change of loudspeaker."""

@@ -1,7 +1,7 @@
 """Making `aec_microphone`. A Pulse client cannot be a source, so it is the monitor of a sink under another name."""
 
-from aec.errors import InputError
-from aec.live.call.server import Entry, Server
+from aec.errors import InputError, RunError
+from aec.live.call.server import Entry, Server, pulsectl
 
 MICROPHONE = "aec_microphone"
 INTERNAL = "aec_internal"  # the sink that the cleaned sound is played into
@@ -26,7 +26,7 @@ def provide(server: Server, devices: list[Entry], rate: int) -> bool:
     remove(server)
     _add_sink(server, INTERNAL, rate, _LAST_CHOICE)
     source = f"master={INTERNAL}.monitor source_name={MICROPHONE} {_MONO}"
-    server.module_load("module-remap-source", f"{source} source_properties={_properties(MICROPHONE)}")
+    _load(server, "module-remap-source", f"{source} source_properties={_properties(MICROPHONE)}")
     return True
 
 
@@ -48,7 +48,14 @@ def remove(server: Server) -> None:
 def _add_sink(server: Server, name: str, rate: int, extra: str) -> None:
     sink = f"sink_name={name} format=float32le rate={rate} {_MONO} sink_properties={_properties(name, extra)}"
     # Without `norewinds` PulseAudio renders two seconds ahead. PipeWire does not know the word, and may refuse it.
-    server.module_load("module-null-sink", sink + " norewinds=1" * ("PipeWire" not in server.server_info().server_name))
+    _load(server, "module-null-sink", sink + " norewinds=1" * ("PipeWire" not in server.server_info().server_name))
+
+
+def _load(server: Server, module: str, arguments: str) -> None:
+    try:
+        server.module_load(module, arguments)
+    except pulsectl().PulseError:
+        raise RunError(f"The sound server did not load {module}") from None
 
 
 def _properties(name: str, extra: str = "") -> str:
