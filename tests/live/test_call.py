@@ -35,8 +35,12 @@ def is_heard(desktop, app, sink="air"):
     return wait_until(lambda: abs(ratio_db(app.sound[start:], TALKER)) < 2, "the talker", 3)
 
 
-def listens_to(desktop, *sources, limit_s=FOLLOW_S):
-    return wait_until(lambda: desktop.recorded_by_aec() == set(sources), f"streams on {sources}", limit_s)
+def listens_to(desktop, *sources):
+    """The last look begins after the time is up, since a look itself can be slow."""
+    deadline = time.monotonic() + FOLLOW_S
+    while time.monotonic() < deadline and desktop.recorded_by_aec() != set(sources):
+        time.sleep(0.05)
+    assert desktop.recorded_by_aec() == set(sources)
 
 
 def test_a_day_of_calls_on_changing_devices(desktop):
@@ -49,40 +53,40 @@ def test_a_day_of_calls_on_changing_devices(desktop):
     assert not desktop.recorded_by_aec()
 
     with desktop.listen("aec_microphone") as app:
-        assert listens_to(desktop, "mic", "speakers.monitor")
+        listens_to(desktop, "mic", "speakers.monitor")
         assert removes_30_db(desktop)
         assert is_heard(desktop, app)
 
         desktop.add_sink("headphones")
         desktop.set_default("sink", "headphones")
-        assert listens_to(desktop, "mic", "headphones.monitor")
+        listens_to(desktop, "mic", "headphones.monitor")
         desktop.set_default("sink", "speakers")
 
         desktop.add_sink("desk")
         headset = desktop.add_microphone("headset", hears="desk")
         desktop.set_default("source", "headset")
-        assert listens_to(desktop, "headset", "speakers.monitor")
+        listens_to(desktop, "headset", "speakers.monitor")
         desktop.set_default("source", "aec_microphone")
         assert is_heard(desktop, app, "desk")
 
         desktop.unplug(headset)  # as a change of profile does
-        assert listens_to(desktop, "mic", "speakers.monitor")
+        listens_to(desktop, "mic", "speakers.monitor")
         headset = desktop.add_microphone("headset", hears="desk", layout="channels=1 channel_map=mono rate=16000")
-        assert listens_to(desktop, "headset", "speakers.monitor")
+        listens_to(desktop, "headset", "speakers.monitor")
         assert is_heard(desktop, app, "desk")
 
         desktop.unplug(headset)
         desktop.unplug(desktop.mic_module)
-        assert listens_to(desktop)
+        listens_to(desktop)
         silent_from = len(app.sound)
         wait_until(lambda: len(app.sound) > silent_from + RATE // 2, "silence from aec_microphone")
         desktop.add_microphone("mic", hears="air")
-        assert listens_to(desktop, "mic", "speakers.monitor")
+        listens_to(desktop, "mic", "speakers.monitor")
         assert removes_30_db(desktop)
         assert is_heard(desktop, app)
         assert desktop.pactl("get-default-source").strip() == "aec_microphone"
 
-    assert listens_to(desktop)
+    listens_to(desktop)
     call.says("Closed the microphone")
     assert json.loads(call.stop())["erle_db"] > 10
     assert "CPU" not in call.messages
@@ -95,7 +99,7 @@ def test_it_waits_for_the_server_and_outlives_its_stall_and_its_restart(desktop)
         desktop.open()
         wait_until(lambda: "aec_microphone" in desktop.names("sources"), "aec_microphone")
         with desktop.listen("aec_microphone") as app:
-            assert listens_to(desktop, "mic", "speakers.monitor")
+            listens_to(desktop, "mic", "speakers.monitor")
             assert is_heard(desktop, app)
             for process in desktop.server, call.process:
                 with frozen(process):
@@ -121,14 +125,14 @@ def test_a_call_goes_on_when_a_killed_run_is_started_again_with_the_same_microph
     with desktop.listen("aec_microphone") as app:
         first.process.kill()
         third = desktop.aec("call").running()
-        assert listens_to(desktop, "headset", "speakers.monitor")
+        listens_to(desktop, "headset", "speakers.monitor")
         assert is_heard(desktop, app)
 
         behind = desktop.add_microphone("filtered", hears="aec_microphone")
         desktop.set_default("source", "filtered")
         assert is_heard(desktop, app)
         assert desktop.recorded_by_aec() == {"headset", "speakers.monitor"}
-    assert listens_to(desktop)
+    listens_to(desktop)
     desktop.unplug(behind)
     third.stop()
     assert desktop.names("sources") == sources
@@ -153,10 +157,10 @@ def test_named_devices_are_kept_and_recorded_in_stereo(pulse_room, tmp_path):
     headset = desktop.add_microphone("headset", hears="air")
     call = desktop.aec("call", "--input-device", "heads", "--output-device", "dock", "--record", tmp_path).running()
     with desktop.listen("aec_microphone"):
-        assert listens_to(desktop, "headset", "dock.monitor")
+        listens_to(desktop, "headset", "dock.monitor")
         desktop.play("dock", np.outer(speech(1, RATE), [1, -0.5])).wait()
         desktop.unplug(headset)
-        assert listens_to(desktop)
+        listens_to(desktop)
     call.stop()
     left, right = soundfile.read(tmp_path / "far.wav")[0].T
     assert ratio_db(left, right + 0.5 * left) > 60
@@ -170,7 +174,7 @@ def test_a_service_waits_for_its_named_microphone_and_takes_no_other(pulse_room)
         call.says("An app is recording")
         assert not pulse_room.recorded_by_aec()
         pulse_room.add_microphone("usb_mic", hears="air")
-        assert listens_to(pulse_room, "usb_mic", "speakers.monitor")
+        listens_to(pulse_room, "usb_mic", "speakers.monitor")
         assert is_heard(pulse_room, app)
     assert call.stop(signal.SIGTERM) == ""
 

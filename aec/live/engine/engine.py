@@ -89,7 +89,7 @@ class Engine:
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as stack:
             stack.enter_context(kept_responsive())
-            for context in (*self._contexts, self.feed):
+            for context in (*reversed(self._contexts), self.feed):  # so devices close before files are finished
                 stack.enter_context(context)
             self._worker = spawn(self._work)
             self._exit = stack.pop_all()
