@@ -23,6 +23,7 @@ from aec.cli.latency import latency
 from aec.cli.live import live
 from aec.cli.printing import as_typed, print_error, reporting
 from aec.cli.streams import usable_streams
+from aec.cli.warm_up import warm_up
 from aec.errors import InputError, RunError
 
 
@@ -95,3 +96,4 @@ main.add_command(devices)
 main.add_command(latency)
 main.add_command(erle)
 main.add_command(compare)
+main.add_command(warm_up)

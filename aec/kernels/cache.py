@@ -6,6 +6,7 @@ numba's own cache trusts its files, so a cut-off one aborts the process; and it 
 import contextlib
 import functools
 import hashlib
+import inspect
 import logging
 import pickle
 import sys
@@ -14,10 +15,14 @@ from pathlib import Path
 from typing import Any
 
 from numba.core import caching, config, serialize
+from numba.core.compiler import CompileResult
 
+from aec.errors import RunError
 from aec.kernels import fingerprint
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
+
+_failures: list[OSError] = []  # to save
 
 
 class EntryCache(caching.NullCache):
@@ -29,20 +34,36 @@ class EntryCache(caching.NullCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         context.refresh()
-        if self._store and (payload := _read(self._path(signature, context.codegen()))):
-            return self._store.rebuild(context, pickle.loads(payload))
+        for folder in self._folders:
+            if payload := _read(folder / self._file_name(signature, context.codegen())):
+                return CompileResult._rebuild(context, *pickle.loads(payload))
         _announce_compiling(cached=self._store is not None)
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        if not (self._store and self._store.check_cachable(compiled)):
+        try:
+            self._save(signature, compiled)
+        except OSError as error:  # that only costs the next run its time
+            _failures.append(error)
+
+    def _save(self, signature: Any, compiled: Any) -> None:
+        if not self._store:
+            raise OSError("no folder for them is writable")
+        if not self._store.check_cachable(compiled):
             return
-        path = self._path(signature, compiled.codegen)
-        with contextlib.suppress(OSError):  # a full disk only costs the next run its time
-            for other in path.parent.glob(f"{self._name}.*.kernel*"):
-                if not other.name.startswith(self._current_name):
-                    other.unlink(missing_ok=True)
-            _write(path, serialize.dumps(self._store.reduce(compiled)))
+        folder = self._folders[-1]
+        for other in folder.glob(f"{self._name}.*.kernel*"):
+            if not other.name.startswith(self._current_name):
+                other.unlink(missing_ok=True)
+        _write(folder / self._file_name(signature, compiled.codegen), serialize.dumps(self._store.reduce(compiled)))
+
+    @functools.cached_property
+    def _folders(self) -> list[Path]:
+        """The usual one, which numba passes over if it is read-only, as in many a container; then numba's choice."""
+        function = self._dispatcher.py_func
+        named, beside_the_source = caching.CompileResultCacheImpl._locator_classes[:2]
+        usual = (named if config.CACHE_DIR else beside_the_source)(function, inspect.getfile(function))
+        return [Path(locator.get_cache_path()) for locator in [usual, *([self._store.locator] if self._store else [])]]
 
     @functools.cached_property
     def _store(self) -> Any:
@@ -55,10 +76,17 @@ class EntryCache(caching.NullCache):
     def _current_name(self) -> str:
         return f"{self._name}.{fingerprint.of_code(self._dispatcher)}"
 
-    def _path(self, signature: Any, codegen: Any) -> Path:
+    def _file_name(self, signature: Any, codegen: Any) -> str:
         machine = codegen.magic_tuple(), sys.implementation.cache_tag, config.BOUNDSCHECK, config.OPT
         variant = fingerprint.digest(machine, *map(fingerprint.of_type, signature))
-        return Path(self._store.locator.get_cache_path(), f"{self._current_name}.{variant}.kernel")
+        return f"{self._current_name}.{variant}.kernel"
+
+
+def require_kept() -> None:
+    """Raise if anything that this process has compiled could not be saved."""
+    if _failures:
+        reason = _failures[0].strerror or _failures[0]
+        raise RunError(f"the kernels could not be saved ({reason}); set NUMBA_CACHE_DIR to a folder that has room")
 
 
 def _read(path: Path) -> bytes | None:

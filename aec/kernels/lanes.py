@@ -10,16 +10,18 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, config
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numba.np.arrayobj import populate_array
 from numpy.typing import DTypeLike
 
 LANES = 8
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES  # those compiled for
 # Two registers of float32, so that a running sum need not wait for its own last addition.
-WIDE_LANES = 32 if binding.get_host_cpu_features().get("avx512f") else 16
+WIDE_LANES = 32 if "+avx512f" in _FEATURES else 16
 CACHE_LINE_BYTES = 64
 
 _INDEX = ir.IntType(32)

@@ -3,12 +3,14 @@
 import importlib
 import signal
 import sys
+import tempfile
 
 import pytest
 from llvmlite.binding import Linkage
 from numba.core import config
 from numba.core.codegen import JITCodeLibrary
 
+from aec.errors import RunError
 from aec.kernels import cache
 
 SOURCES = {
@@ -125,12 +127,26 @@ def test_a_damaged_file_is_compiled_anew(program, damage):
     assert program.run() == (20, False)
 
 
-def test_a_file_that_cannot_be_written_only_costs_time(program):
+@pytest.mark.parametrize("named", [False, True])
+def test_a_read_only_cache_is_still_read(program, monkeypatch, tmp_path, named):
+    def refuse(**_):
+        raise PermissionError
+
+    monkeypatch.setattr(config, "CACHE_DIR", str(tmp_path / "named") * named)
+    program.run()
+    monkeypatch.setattr(tempfile, "TemporaryFile", refuse)  # numba's trial of a folder; root could write anywhere
+    assert program.run() == (20, False)
+
+
+def test_a_file_that_cannot_be_written_only_costs_time_unless_it_must_be_kept(program, monkeypatch):
+    monkeypatch.setattr(cache, "_failures", [])
     [file] = program.files()
     file.unlink()
     file.mkdir()
     assert program.run() == (20, True)
     assert program.files() == [file]
+    with pytest.raises(RunError, match="could not be saved"):
+        cache.require_kept()
 
 
 def test_code_with_bounds_checks_is_kept_apart(program, monkeypatch):

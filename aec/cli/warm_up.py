@@ -1,0 +1,26 @@
+"""`aec warm-up`: all the compiling, ahead of time."""
+
+import click
+
+from aec.algorithms import ALGORITHMS
+
+
+@click.command("warm-up", short_help="Compile everything now, so that no later run waits.")
+def warm_up() -> None:
+    """Compile the kernels of every command and option, as for a container image. It takes under a minute."""
+    import numpy as np
+
+    from aec.canceller import EchoCanceller
+    from aec.filters.choosing import named_filter
+    from aec.kernels.cache import require_kept
+    from aec.live.transport.resampler import Resampler
+
+    for domain, algorithms in ALGORITHMS.items():
+        for algorithm in algorithms:
+            EchoCanceller(domain=domain, algorithm=algorithm)
+    for algorithm in ALGORITHMS["time"]:
+        for silence in np.zeros(1, np.float32), np.zeros(1, np.float64):
+            named_filter(algorithm, taps=64).process(silence, silence)
+    Resampler(48_000, 16_000, channels=1)
+    require_kept()
+    click.echo("Everything is compiled.")
