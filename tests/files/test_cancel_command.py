@@ -99,6 +99,7 @@ def test_control_characters_and_old_encodings_in_names_are_spelled_out(pair):
     assert run.exit_code == 0 and "\\x1b[2J\\n.wav" in run.stdout
 
 
+@pytest.mark.slow
 def test_a_name_outside_the_terminals_encoding_is_no_failure(monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
     assert b"\\u901a.wav" in subprocess.run([*COMMAND[:-1], "通.wav"], capture_output=True, check=True).stdout
@@ -162,6 +163,7 @@ def test_bad_input_gets_one_sentence_and_changes_no_file(tmp_path, arguments, wo
     assert contents(tmp_path) == before
 
 
+@pytest.mark.slow
 def test_a_plot_is_drawn_and_a_bad_name_for_it_stops_the_run_early(tmp_path):
     assert cancel("--plot", "sheet.doc").exit_code == 2
     assert not (tmp_path / "out.wav").exists()
@@ -177,6 +179,7 @@ def test_an_existing_output_needs_force(tmp_path):
     assert soundfile.info("out.wav").samplerate == RATE
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_stopped_run_leaves_nothing_behind(tmp_path, number):
     saved("mic.wav", np.tile(echo(speech(4)), 60))
@@ -189,6 +192,7 @@ def test_a_stopped_run_leaves_nothing_behind(tmp_path, number):
     assert sorted(contents(tmp_path)) == ["far.wav", "mic.wav"]
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_progress_bar(monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     screen, terminal = pty.openpty()
@@ -197,6 +201,7 @@ def test_a_terminal_gets_a_progress_bar(monkeypatch):
         assert b"Cancelling" in shown.read(1000)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "slow"),
     [

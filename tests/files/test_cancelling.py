@@ -18,6 +18,7 @@ def cancelled(far, mic, **options):
     return cancel_files(far=far, mic=mic, out=mic.with_name("out.wav"), **{"suppress": False, "force": True, **options})
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, max_examples=12)
 @given(
     frames=st.sampled_from([1, 100, 32_767, 32_768, 32_769]) | st.integers(1, 80_000), far_frames=st.integers(1, 80_000)
@@ -30,6 +31,7 @@ def test_streaming_from_disk_gives_what_the_whole_signals_give(tmp_path_factory,
     assert np.array_equal(out, aec.cancel(mic=mic, far=far, sample_rate=RATE))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("far_rate", "mic_rate"), [(48_000, 8_000), (8_000, 44_100), (44_100, 192_000)])
 def test_the_output_has_the_rate_length_and_depth_of_the_mic(tmp_path, far_rate, mic_rate):
     far = saved(tmp_path / "far.flac", speech(7, far_rate), far_rate)
@@ -56,6 +58,7 @@ def test_each_mic_channel_is_cancelled(tmp_path):
     assert all(ratio_db(*channel) > GOOD_DB for channel in zip(before, after, strict=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "gain"), [(5, 1), (0, -1), (0, 1), (0, 0)], ids=["other", "opposite", "same", "mute"])
 def test_a_stereo_far_file_gets_a_filter_for_each_loudspeaker(tmp_path, seed, gain):
     left, right = speech(10), gain * speech(10, seed=seed)
@@ -65,6 +68,7 @@ def test_a_stereo_far_file_gets_a_filter_for_each_loudspeaker(tmp_path, seed, ga
     assert removed_db(mic, result.out, 8, 10) > GOOD_DB
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("offset_s", [-10, -1.5, -0.2, 1.2, 10.3])
 def test_recorders_that_started_apart_are_lined_up(tmp_path, offset_s):
     far, mic = saved_pair(tmp_path, seconds=16, delay_s=offset_s)
@@ -74,6 +78,7 @@ def test_recorders_that_started_apart_are_lined_up(tmp_path, offset_s):
     assert result.erle.steady_db > GOOD_DB
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("delay_s", "drift_ppm"), [(0.01, -500), (0.97, 500), (0.2, 900)])
 def test_drift_that_carries_the_echo_out_of_reach_costs_nothing(tmp_path, delay_s, drift_ppm):
     far = speech(90, 8_000)
@@ -83,6 +88,7 @@ def test_drift_that_carries_the_echo_out_of_reach_costs_nothing(tmp_path, delay_
     assert removed_db(mic, result.out, 75, 90) > max(GOOD_DB, removed_db(mic, result.out, 15, 30) - 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("leap_s", [-3, 3])
 def test_a_recorder_that_paused_is_followed(tmp_path, leap_s):
     far = speech(26)
@@ -93,6 +99,7 @@ def test_a_recorder_that_paused_is_followed(tmp_path, leap_s):
     assert removed_db(mic, result.out, 19 + leap_s, 26 + leap_s) > GOOD_DB
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("loop_s", "delay_s"), [(3, 0.05), (12, 10), (6, 9), (12, -9)])
 def test_a_looped_far_end_is_matched_with_the_right_repeat(tmp_path, loop_s, delay_s):
     far = np.resize(speech(loop_s), 24 * RATE)
@@ -102,6 +109,7 @@ def test_a_looped_far_end_is_matched_with_the_right_repeat(tmp_path, loop_s, del
     assert removed_db(mic, result.out, 20 + delay_s, 24 + delay_s) > GOOD_DB
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_recording(tmp_path):
     def peak_bytes(seconds):
         far = noise(seconds)

@@ -10,6 +10,8 @@ import soundfile
 from aec import settings
 from tests.files.pairs import RATE, RECORDINGS, muxed, run_aec, saved
 
+pytestmark = pytest.mark.slow
+
 PAGE = (RECORDINGS.parent / "docs/command-line.md").read_text(encoding="utf-8")
 
 

@@ -100,6 +100,7 @@ def without_first_frame(mp3):
     return mp3[mp3.index(mp3[:2], mp3.index(b"LAME") + 36) :]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rate", [8_000, 11_025, 16_000, 24_000, 32_000, 44_100, 48_000])
 @pytest.mark.parametrize("channels", [1, 2])
 @pytest.mark.parametrize("tag", [b"", b"ID3\4\0\0\0\0\1\0" + bytes(128)], ids=["bare", "tagged"])
@@ -234,6 +235,7 @@ def test_a_bad_file_is_refused_by_name_with_the_reason(tmp_path, make, reason):
         open_audio(tmp_path / "bad.wav").read()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("container", ["WAV", "RF64", "AIFF", "CAF", "AU", "MP3", "OGG"])
 @settings(derandomize=True, deadline=None, max_examples=150)
 @given(damage=st.dictionaries(st.integers(0, 63), st.integers(0, 255), max_size=4), length=st.integers(0, 9_000))

@@ -99,6 +99,7 @@ def test_eg_stays_proportionate_after_the_path_weakens():
     assert 2 * converge_then_track(eg, sparse_path(), steady=40_000)[1] <= nlms_times()[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("norm_share", [None, 1.0, 0.95], ids=["self-sized", "u at the norm", "u under the norm"])
 def test_eg_still_tracks_after_ten_steady_minutes(norm_share):
     path = sparse_path(128, active=12)

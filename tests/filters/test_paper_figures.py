@@ -1,9 +1,12 @@
 import json
 import sys
 
+import pytest
+
 from scripts import paper_figures
 
 
+@pytest.mark.slow
 def test_draws_the_three_figures_and_a_fourth_from_line_models(tmp_path, monkeypatch, capsys):
     models = tmp_path / "models.json"
     models.write_text(json.dumps({"models": {"D.0": {"gain": 0.01, "coefficients": [3, -20, 9]}}}))

@@ -8,6 +8,8 @@ import aec
 from aec.algorithms import ALGORITHMS
 from tests.signals import echo, noise, ratio_db, room, speech
 
+pytestmark = pytest.mark.slow
+
 RATE = 16_000
 OPTIONS = {"domain": "time", "suppress": False, "tail_ms": 128}
 FAR = speech(12)

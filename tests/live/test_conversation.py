@@ -16,6 +16,8 @@ from tests.live.servers import wait_until
 from tests.live.stepped import RATE, SteppedCard, keep_blocks
 from tests.signals import noise, ratio_db, speech
 
+pytestmark = pytest.mark.slow
+
 
 def start(card, **options):
     audio = Conversation(card, **options)

@@ -5,8 +5,12 @@ import re
 import shlex
 import shutil
 
+import pytest
+
 from aec.live.engine import status
 from tests.live.servers import ROOT
+
+pytestmark = pytest.mark.slow
 
 PAGE = (ROOT / "docs/calls.md").read_text(encoding="utf-8")
 

@@ -24,6 +24,8 @@ from tests.live.servers import wait_until
 from tests.live.stepped import RATE, SteppedCard, SteppedSpeaker, engine_playing, keep_blocks, playing
 from tests.signals import echo, noise, ratio_db, speech
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("domain", ["frequency", "time"])
 def test_the_stream_gives_what_the_canceller_gives_offline(domain):

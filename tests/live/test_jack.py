@@ -10,6 +10,8 @@ import soundfile
 from tests.live.servers import ROOT, frozen, wait_until
 from tests.signals import ratio_db, speech
 
+pytestmark = pytest.mark.slow
+
 ROOM = "--input-device", "room", "--output-device", "room"
 
 

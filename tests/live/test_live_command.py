@@ -20,6 +20,8 @@ from aec.live.engine.status import MIC_SILENT, Status
 from tests.live.servers import ROOT, wait_until
 from tests.signals import speech
 
+pytestmark = pytest.mark.slow
+
 SIGNALS = ("far", "mic", "out")
 
 

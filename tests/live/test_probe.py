@@ -9,6 +9,8 @@ from aec.live import SimulatedCard, play_and_record
 PROBE = """
 import numpy as np
 from aec.live import SoundCard, play_and_record
+
+pytestmark = pytest.mark.slow
 click = np.zeros(16000)
 click[8000] = 0.5
 capture = play_and_record(click, SoundCard.find("room", "room"))

@@ -135,6 +135,7 @@ def test_there_is_no_figure_for_unrelated_or_silent_files(command, old, new, cau
     assert not Path("plot.png").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", [*COMMANDS.values(), f"cancel {PAIR} -o clean.wav"], ids=[*COMMANDS, "cancel"])
 def test_a_plot_replaces_nothing_without_force(command):
     Path("plot.png").write_text("older")
@@ -174,6 +175,7 @@ def test_latency_says_when_nothing_comes_back(monkeypatch, heard, cause):
     assert (result.exit_code, result.stdout) == (1, "")
 
 
+@pytest.mark.slow
 def test_the_round_trip_through_jack_is_within_a_millisecond(jack_room):
     server = jack_room(48_000, response=np.pad([0.5, 0.2, -0.1], (48 * 123, 0)))
     options = ["--input-device", "room", "--output-device", "room", "--sweeps", "3", "--json"]
@@ -193,6 +195,7 @@ def test_a_drivers_claim_that_cannot_be_true_is_unknown(monkeypatch, claim_ms):
     assert "Driver claims      unknown" in run("latency --simulate --rate 16000 --sweeps 3").stdout
 
 
+@pytest.mark.slow
 def test_live_draws_its_erle_and_checks_the_picture_before_it_plays():
     live = "live --simulate --rate 16000 --far far.wav --duration 2 --plot live.svg"
     erle_db = figures(live)["erle_db"]

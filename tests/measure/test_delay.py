@@ -86,6 +86,7 @@ def test_opposite_channels_and_int16_are_measured():
     assert measure_delay(far=far, mic=ECHO[: 5 * RATE], sample_rate=RATE).delay_ms == pytest.approx(40, abs=0.06)
 
 
+@pytest.mark.slow
 def test_drift_is_followed_past_the_search_range_and_through_a_pause_in_flat_memory():
     rate, tracker = 8_000, DelayTracker(sample_rate=8_000, reach_s=1)
     far = noise(300, rate)

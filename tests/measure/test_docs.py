@@ -7,6 +7,8 @@ import pytest
 
 from tests.files.pairs import RECORDINGS, run_aec
 
+pytestmark = pytest.mark.slow
+
 PAGE = (RECORDINGS.parent / "docs/measurement.md").read_text(encoding="utf-8")
 
 

@@ -29,6 +29,7 @@ def measure(*, mic, out, far=FAR, **more):
     return measure_erle(far=far, mic=mic, out=out, sample_rate=RATE, **more)
 
 
+@pytest.mark.slow
 @settings(max_examples=12, derandomize=True, deadline=None)
 @given(
     attenuation_db=st.floats(0, 40),
@@ -49,6 +50,7 @@ def test_erle_is_within_half_a_db_despite_double_talk_and_a_delayed_output(
     assert 6 < result.counted_s < 10
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("with_far", [True, False])
 @pytest.mark.parametrize("source", [speech, noise])
 def test_long_silences_do_not_count(source, with_far):
@@ -178,6 +180,7 @@ def test_block_size_does_not_matter():
     np.testing.assert_allclose(small.curve_db, large.curve_db, atol=1e-3)
 
 
+@pytest.mark.slow
 def test_memory_stays_flat_and_the_figure_holds_once_the_timeline_is_full(monkeypatch):
     expected = stream(ErleMeter(sample_rate=RATE), RATE, repeats=6).finish()
     monkeypatch.setattr(erle, "_STEPS", 512)  # 33 s, not 35 minutes

@@ -40,6 +40,7 @@ FIGURES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("draw", FIGURES.values(), ids=FIGURES)
 def test_every_plot_renders_cleanly_with_units(draw):
@@ -68,6 +69,7 @@ def test_an_hour_is_thinned_and_drawn_in_minutes():
     assert (minutes[-1], np.mean(decibels[:-1])) == pytest.approx((60, 30), abs=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "draw",
     [plot_erle, lambda erle: plot_comparison({"a": erle}), lambda erle: sheet(np.tile(FAR, 3), np.tile(MIC, 3), erle)],
