@@ -29,7 +29,7 @@ class ErleProcess:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONSAFEPATH": "1"},
-            start_new_session=True,
+            process_group=0,  # not a new session, which Linux would schedule apart
         )
         return self
 

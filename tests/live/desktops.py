@@ -129,7 +129,8 @@ class Desktop(Processes):
     @contextlib.contextmanager
     def listen(self, source, channels=1):
         heard, layout = Heard(), self._layout(channels)
-        recorder = self.start("parec", "-d", source, *layout, "--latency-msec=10", stdout=subprocess.PIPE)
+        stay = "--property=node.dont-reconnect=true"  # or PipeWire moves it along with the default
+        recorder = self.start("parec", "-d", source, *layout, stay, "--latency-msec=10", stdout=subprocess.PIPE)
         thread = threading.Thread(target=heard.collect, args=(recorder.stdout, self.rate * channels))
         thread.start()
         try:
