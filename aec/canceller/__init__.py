@@ -1,6 +1,7 @@
 """The echo canceller. It knows nothing of files, devices or terminals."""
 
-from aec.canceller.canceller import EchoCanceller, Stats, cancel
+from aec.canceller.canceller import EchoCanceller, Stats
 from aec.canceller.line.line import Line
+from aec.canceller.whole import cancel
 
 __all__ = ["EchoCanceller", "Line", "Stats", "cancel"]

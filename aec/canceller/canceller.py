@@ -140,18 +140,3 @@ class EchoCanceller:
             far_talking=bool(meter["far_blocks"]),
             near_talking=bool(meter["near_blocks"]),
         )
-
-
-def cancel(*, mic: ArrayLike, far: ArrayLike, sample_rate: int, **options: Any) -> NDArray[Any]:
-    """Cancel the echo in a whole signal; the result is aligned with `mic`.
-
-    `options` are those of `EchoCanceller`. `far` is cut or padded with silence to the mic's length.
-    """
-    original = np.asarray(mic)
-    mic_frames, far_frames = samples.as_frames("mic", original), samples.as_frames("far", np.asarray(far))
-    canceller = EchoCanceller(sample_rate, **{"far_channels": far_frames.shape[1], **options})
-    total = len(mic_frames) + canceller.latency
-    mic_frames, far_frames = (
-        np.pad(s[:total], ((0, max(0, total - len(s))), (0, 0))) for s in (mic_frames, far_frames)
-    )
-    return samples.like(canceller.process(mic=mic_frames, far=far_frames)[canceller.latency :], original)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import aec  # loads the canceller on first use, so that merely reading files does not import numba
+from aec.errors import Message, Parameter
 from aec.files.destination import StrPath, check_destination
 from aec.files.pair import Pair, align_pair, check_channels, far_channels, listed, one_each
 from aec.files.progress import Progress, no_progress, part
@@ -67,8 +68,12 @@ def cancel_files(
         canceller = aec.EchoCanceller(mic_file.rate, far_channels=far_channels(fars), **options)
         started, meter = time.perf_counter(), ErleMeter(sample_rate=mic_file.rate)
         listeners = [meter.feed, observer] if observer else [meter.feed]
-        pair = align_pair(far=fars, mic=mic_file, offset=offset, progress=part(progress, 0, _SURVEY_SHARE))
-        for far_block, mic_block, out_block in cancel_blocks(canceller, pair, part(progress, _SURVEY_SHARE, 1)):
+        advice = Message(" and need ", Parameter("offset"))
+        pair = align_pair(
+            far=fars, mic=mic_file, offset=offset, advice=advice, progress=part(progress, 0, _SURVEY_SHARE)
+        )
+        blocks = cancel_blocks(canceller, pair, part(progress, _SURVEY_SHARE, 1), causal=causal)
+        for far_block, mic_block, out_block in blocks:
             writer.write(out_block)
             for listener in listeners:
                 listener(far=far_block, mic=mic_block, out=out_block)
@@ -99,13 +104,13 @@ def _open_fars(
 
 
 def cancel_blocks(
-    canceller: "aec.EchoCanceller", pair: Pair, progress: Progress = no_progress
+    canceller: "aec.EchoCanceller", pair: Pair, progress: Progress = no_progress, *, causal: bool = True
 ) -> Iterator[tuple[Samples, Samples, Samples]]:
     """Run a fresh canceller over a pair. Yield `(far, mic, out)` blocks, with the canceller's latency taken out."""
-    from aec.canceller.in_step import InStep  # imports numba
+    from aec.canceller.whole import runner_for  # imports numba
 
-    in_step = InStep(canceller, far_channels=canceller.settings.far_channels, mic_channels=pair.mic.channels)
+    runner = runner_for(canceller, mic_channels=pair.mic.channels, causal=causal)
     for far, mic in pair.blocks(progress):
-        if len((ready := in_step.process(mic=mic, far=far)).out):
+        if len((ready := runner.process(mic=mic, far=far)).out):
             yield ready
-    yield in_step.finish()
+    yield runner.finish()

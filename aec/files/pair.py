@@ -60,11 +60,13 @@ def align_pair(
     far: AudioFile | Sequence[AudioFile],
     mic: AudioFile,
     offset: float | Sequence[float] | None = None,
+    advice: str = "",
     progress: Progress = no_progress,
 ) -> Pair:
     """Find each far file's echo in the mic, in constant memory, and line them up.
 
     `offset` is about how many seconds after the mic file a far file starts, if the search would not reach so far.
+    `advice` ends the sentence that says so.
     """
     fars = listed(far)
     check_channels(far=fars, mic=mic)
@@ -77,7 +79,7 @@ def align_pair(
             survey(audio, mic, heard, offset_s=seconds, alone=len(fars) == 1, progress=part(progress, start, stop))
             for audio, seconds, start, stop in zip(fars, offsets, shares, shares[1:], strict=False)
         )
-    doubts = dict.fromkeys(filter(None, (_doubt(each, mic, heard.peak) for each in surveys)))
+    doubts = dict.fromkeys(filter(None, (_doubt(each, mic, heard.peak, advice) for each in surveys)))
     parts = [text for doubt in doubts for text in ("; ", doubt)][1:]
     return Pair(surveys, mic, Message(*parts) if parts else None)
 
@@ -113,7 +115,7 @@ def _are_mixed(fars: Sequence[AudioFile]) -> bool:
     return sum(far.channels for far in fars) > MAX_FAR_CHANNELS
 
 
-def _doubt(found: Survey, mic: AudioFile, mic_peak: float) -> str | None:
+def _doubt(found: Survey, mic: AudioFile, mic_peak: float, advice: str) -> str | None:
     far = found.audio
     if found.same_sound:
         hint = "; if it holds both signals, give both ", Parameter("far_channel"), " and ", Parameter("mic_channel")
@@ -134,6 +136,6 @@ def _doubt(found: Survey, mic: AudioFile, mic_peak: float) -> str | None:
         )
     return Message(
         f"no echo of {far.name} was found in {mic.name}: a headset was used, the files are not from one call, "
-        f"or they start more than {MAX_APART_S // 60} minutes apart and need ",
-        Parameter("offset"),
+        f"or they start more than {MAX_APART_S // 60} minutes apart",
+        advice,
     )

@@ -53,6 +53,7 @@ def test_json_is_all_that_goes_to_stdout():
     ("arguments", "options"),
     [
         ([], {}),
+        (["--causal"], {"causal": True}),
         (["--no-suppress"], {"suppress": False}),
         (["--algorithm", "NLMS"], {"algorithm": "nlms"}),
         (["--tail-ms", 64], {"tail_ms": 64}),

@@ -10,7 +10,7 @@ import soundfile
 
 from aec.files import align_pair, open_audio
 from tests.files.pairs import RATE, echo, moved, muxed, run_aec, saved, speech
-from tests.signals import ratio_db
+from tests.signals import noise, ratio_db
 
 pytestmark = pytest.mark.slow
 
@@ -94,6 +94,22 @@ def test_a_far_track_that_lacks_its_silences_is_spread_out_again(drift_ppm):
     near[20 * RATE : 26 * RATE] = speech(6, seed=7)
     _, out = cancelled(np.concatenate(pieces), mic + near)
     assert_clean(out, mic + near, near)
+
+
+def test_a_far_track_that_lacks_every_silent_sample_is_spread_out_again():
+    far, near = turns()
+    far = (
+        np.rint((far + noise(24, level_db=-70)) * (np.arange(len(far)) % (2 * TURN) < TURN - RATE // 2) * 2**15) / 2**15
+    )
+    _, out = cancelled(far[far != 0], mic := heard(far) + near)
+    assert_clean(out, mic, near)
+
+
+def test_speech_from_the_first_second_comes_out_cleaner_than_it_went_in():
+    far, near = speech(12), np.r_[speech(2, seed=7), np.zeros(10 * RATE)]
+    _, out = cancelled(far, mic := 0.3 * heard(far, delay_s=0.12) + near)
+    first = np.s_[: 2 * RATE]
+    assert ratio_db(near[first], (out - near)[first]) > ratio_db(near[first], (mic - near)[first])
 
 
 def test_each_far_file_has_its_own_offset_delay_and_drift():

@@ -19,7 +19,7 @@ MIC = echo(FAR, PATH) + HISS
 
 
 def cancel(mic, far=FAR, rate=RATE, **options):
-    return aec.cancel(mic=mic, far=far, sample_rate=rate, **OPTIONS | options)
+    return aec.cancel(mic=mic, far=far, sample_rate=rate, causal=True, **OPTIONS | options)
 
 
 def span(start_s, end_s, rate=RATE):

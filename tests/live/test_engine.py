@@ -36,7 +36,9 @@ def test_the_stream_gives_what_the_canceller_gives_offline(domain):
         card.run(engine, 3)
     kept = signals()
     np.testing.assert_array_equal(kept.far, far)
-    np.testing.assert_array_equal(kept.out, aec.cancel(mic=kept.mic, far=far, sample_rate=RATE, domain=domain))
+    np.testing.assert_array_equal(
+        kept.out, aec.cancel(mic=kept.mic, far=far, sample_rate=RATE, causal=True, domain=domain)
+    )
     assert not compiles.buffer
 
 

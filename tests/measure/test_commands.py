@@ -92,7 +92,7 @@ def test_an_output_with_no_trace_of_the_mic_needs_its_delay_given():
 
 
 def test_cancel_erle_and_compare_agree():
-    cancelled = figures(f"cancel {PAIR} -o clean.wav --no-suppress")
+    cancelled = figures(f"cancel {PAIR} -o clean.wav --no-suppress --causal")
     (compared,) = figures(f"compare {PAIR} --algorithm ipnlms")["results"]
     measured = figures(f"erle {PAIR} --out clean.wav")
     for key in "erle_db", "steady_erle_db":

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from aec.convolution import convolved
 from aec.files.align.path import AFTER, BEFORE, learn_path
 from aec.files.align.sketch import CELL, RATE, Sketch
 from aec.files.align.trails import SAME_LAG, SURE_WEIGHT, Trail, joined, typical_drift
@@ -108,13 +109,7 @@ def _gains(
     taps, count = BEFORE + AFTER, stop - start
     played = np.diff(far.plain(start - taps - 1, stop + taps).astype(float))
     heard = np.diff(mic.plain(start + lag - BEFORE - 1, stop + lag + AFTER).astype(float))
-    matched = _convolved(heard, response[::-1])[taps - 1 :][:count]
-    ringing = _convolved(response, response[::-1])[taps - 1 :] * np.r_[0.5, np.ones(taps - 1)]
-    known = _convolved(played[::-1], ringing)[: len(played)][::-1] if backward else _convolved(played, ringing)
+    matched = convolved(heard, response[::-1])[taps - 1 :][:count]
+    ringing = convolved(response, response[::-1])[taps - 1 :] * np.r_[0.5, np.ones(taps - 1)]
+    known = convolved(played[::-1], ringing)[: len(played)][::-1] if backward else convolved(played, ringing)
     return 2 * played[taps:-taps] * (matched - known[taps:][:count])
-
-
-def _convolved(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    length = len(first) + len(second) - 1
-    size = 1 << length.bit_length()
-    return np.fft.irfft(np.fft.rfft(first, size) * np.fft.rfft(second, size))[:length]

@@ -2,7 +2,7 @@
 
 1. Both files are sketched at a low rate, and every match between the sketches is traced (`trails.py`).
 2. Matches that are the local voice come back are set aside (`direction.py`).
-3. The rest say how the far end must be cut up and moved, roughly (`pieces.py`).
+3. The rest say how the far end must be cut up and moved, roughly (`pieces.py`, `slips.py`).
 4. The delay that is left is read exactly (`readings.py`), and gives the plan (`alignment.py`).
 """
 
@@ -10,11 +10,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from aec.files.align.alignment import AIMED_DELAY_S, SILENCED, Alignment, Move, is_within_reach, plan_alignment
+from aec.files.align.alignment import AIMED_DELAY_S, SILENCED, Alignment, Move, is_within_reach, laid, plan_alignment
 from aec.files.align.direction import sort_out
 from aec.files.align.pieces import Piece, chain, cut_up
 from aec.files.align.readings import read_delays
 from aec.files.align.sketch import CELL, RATE, Sketch, sketched
+from aec.files.align.slips import follow_slips, slips_often
 from aec.files.align.trails import SAME_LAG, SURE_WEIGHT, Trail, find_trails, joined
 from aec.files.progress import Progress, part
 from aec.files.reading import AudioFile
@@ -51,6 +52,8 @@ def survey(
         echoes, returns = sort_out(played, heard, trails, expected=expected) if long_enough else ([], [])
         echoes = chain(played, echoes)
         pieces = cut_up(played, heard, echoes) if echoes else [Piece(-np.inf, np.inf, offset_s or 0.0)]
+        if slipping := slips_often(echoes):
+            pieces = follow_slips(played, heard, echoes, pieces)
         if len(pieces) == 1 and abs(pieces[0].later_s) < AIMED_DELAY_S:
             pieces = [replace(pieces[0], later_s=0.0)]
         traced = sum(map(len, echoes)) > _WELL_TRACED * np.count_nonzero(played.sounding)
@@ -61,6 +64,8 @@ def survey(
             track, returns = _without_returns(played, heard, track, returns, expected)
     returns_s = joined(returns).lags / RATE if returns and joined(returns).weight >= SURE_WEIGHT else np.empty(0)
     alignment = _plan(track, pieces, returns_s, rate=mic.rate, offset_s=offset_s or 0.0, alone=alone)
+    if slipping:  # the pieces are too short for the readings to better them
+        alignment = Alignment(moves=tuple(laid(piece, piece.later_s - AIMED_DELAY_S) for piece in pieces))
     returned_ms = -1000 * float(np.median(returns_s)) if len(returns_s) else None
     return Survey(far, track, alignment, returned_ms, played.peak, readings.same_sound)
 
