@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 import soundfile
 
+from aec.live.call import news
+from aec.live.call.server import connect
 from tests.live.servers import frozen, wait_until
 from tests.signals import ratio_db, speech
 
@@ -188,3 +190,16 @@ def test_a_wrong_name_lists_the_devices_and_a_foreign_device_is_left_alone(pulse
     pulse_room.add_microphone("aec_microphone", hears="air")
     pulse_room.aec("call").finish(status=2)
     assert "aec_microphone" in pulse_room.names("sources")
+
+
+def test_a_new_default_is_noticed_when_the_server_fails_to_announce_it(pulse_room, monkeypatch):
+    monkeypatch.setattr(news, "_CHANGES", ("sink", "source"))
+    for name in "PULSE_SERVER", "PULSE_COOKIE":
+        monkeypatch.setenv(name, pulse_room.env[name])
+    with connect("test") as server:
+        heard = news.News(server)
+        assert heard.wait(0.1) and heard.defaults() == ("mic", "speakers")
+        assert not any(heard.wait(0.1) for _ in range(3))
+        pulse_room.set_default("sink", "air")
+        wait_until(lambda: heard.wait(0.1), "the news", FOLLOW_S)
+        assert heard.defaults() == ("mic", "air")

@@ -10,13 +10,13 @@ from typing import NamedTuple, Self, TypeGuard
 from aec.errors import InputError, RunError
 from aec.live.call import virtual
 from aec.live.call.choice import DefaultMicrophone, DefaultSpeaker, Named
-from aec.live.call.server import ANSWER_LIMIT_S, Entry, Server, connect, defaults, pulsectl
+from aec.live.call.news import News
+from aec.live.call.server import ANSWER_LIMIT_S, Entry, Server, connect, pulsectl
 from aec.live.call.virtual import MICROPHONE
 from aec.live.devices.threads import hurry, raise_failure, spawn
 
 CLIENT = "aec call (devices)"
 RETRY_S = 0.5
-BURST_S = 0.03  # events come in bursts, and one look does for all
 SETTLING_S = 0.3  # for PipeWire to make a new `aec_microphone` the default again, if it was
 
 log = logging.getLogger("aec")
@@ -49,7 +49,6 @@ class Keeper:
         self._speaker = Named(output_device, "output") if _is_named(output_device) else DefaultSpeaker()
         self._rate, self._patient = rate, patient
         self._said: dict[str, str] = {}
-        self._news = False
         self._started, self._closing = threading.Event(), threading.Event()
         self._thread: Future[None]
 
@@ -89,24 +88,14 @@ class Keeper:
         if not self._patient:
             self._microphone.require([each for each in server.source_list() if not virtual.is_ours(each)])
             self._speaker.require([each for each in server.sink_list() if not virtual.is_ours(each)])
-        server.event_callback_set(self._note)
-        server.event_mask_set("server", "sink", "source", "source_output")
-        self._news = True
+        news = News(server)
         while not self._closing.is_set():
-            if self._news:
-                self._news = False
-                self._look(server)
+            if news.wait(RETRY_S):
+                self._look(server, news)
                 self._started.set()
-            else:
-                server.event_listen(RETRY_S)
-                time.sleep(BURST_S * self._news)
         virtual.remove(server)
 
-    def _note(self, _event: object) -> None:
-        self._news = True
-        raise pulsectl().PulseLoopStop
-
-    def _look(self, server: Server) -> None:
+    def _look(self, server: Server, news: News) -> None:
         sinks, sources = server.sink_list(), server.source_list()
         if virtual.provide(server, sinks + sources, self._rate):
             time.sleep(SETTLING_S)
@@ -114,7 +103,7 @@ class Keeper:
         if "server" in self._said:
             self._say("server", f"The sound server is there, and has {MICROPHONE}.")
         virtual.keep_apps_out(server, sinks, self._rate)
-        default_source, default_sink = defaults(server)
+        default_source, default_sink = news.defaults()
         fed, apps = _downstream(sources, server.source_output_list())
         real_sources = [each for each in sources if not virtual.is_ours(each) and each.index not in fed]
         microphone = self._microphone.pick(real_sources, default_source)
