@@ -74,4 +74,4 @@ class Listener:
 def _echo(path: Frames, far: Frames) -> Frames:
     """Of all but the first `len(path)` frames of `far`."""
     echoes = [convolved(played, response)[len(path) : len(far)] for played, response in zip(far.T, path.T, strict=True)]
-    return np.sum(echoes, axis=0, dtype=np.float32)[:, None]
+    return np.column_stack(echoes).sum(axis=1, keepdims=True, dtype=np.float32)
