@@ -91,6 +91,12 @@ def test_after_one_stream_has_lost_sound_the_two_are_paired_again(side, lost_s):
     assert clocks.speed == 1
 
 
+def test_a_microphone_that_keeps_losing_sound_is_never_far_from_its_reference():
+    mic = [block for block in arrivals(20) if block[1] % 25 != 24]
+    now, _, lag_s = timing(mic, arrivals(21, seed=1))
+    assert np.nanmax(np.abs(lag_s[now > 1])) < 4.5 * BLOCK / RATE  # two losses to be sure, two until the next time
+
+
 @pytest.mark.parametrize("stall_s", [0.04, 0.3])
 def test_a_stall_that_loses_nothing_moves_nothing(stall_s):
     now, _, lag_s = timing(arrivals(8, stall=(4, 4 + stall_s)), arrivals(9, stall=(4, 4 + stall_s), seed=1))

@@ -105,7 +105,7 @@ class TwoClocks:
 
     def _lose_track(self, now: float) -> None:
         self._tracking = False
-        self._doubt_s: float | None = None
+        self._doubt_s = 0.0
         self._open_window(now + FIRST_WINDOW_S)
 
     def _open_window(self, end: float) -> None:
@@ -116,15 +116,15 @@ class TwoClocks:
         error_s = self._mic_origin - self._far_origin  # by which the far end is laid down too late
         step_s, doubt_s = error_s - self._error_s, self._doubt_s
         self._open_window(now + WINDOW_S)
-        self._doubt_s = None
+        self._doubt_s = 0.0
         if self._tracking and abs(step_s) <= self._step_s:
             self._parted_s += step_s + self._resampled_s
             self._error_s = error_s
             self._steer(_Look(now, self._parted_s))
             if abs(error_s) > ASTRAY_S:
                 self._shift(error_s, leaving_s=0.0)
-        elif self._tracking and (doubt_s is None or abs(error_s - doubt_s) > self._step_s):
-            self._doubt_s = error_s  # a busy machine can be late for a whole window
+        elif self._tracking and step_s * doubt_s <= 0:
+            self._doubt_s = step_s  # a busy machine can be late for a whole window, so wait for a second such step
             return
         else:
             if abs(step_s) > self._step_s or not self._looks:
