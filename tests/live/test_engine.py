@@ -27,6 +27,12 @@ from tests.signals import echo, noise, ratio_db, speech
 pytestmark = pytest.mark.slow
 
 
+@pytest.fixture(autouse=True)
+def unhurried(monkeypatch):
+    """These cards step when the test gets round to it, which is no stall."""
+    monkeypatch.setattr(stream, "STALL_S", math.inf)
+
+
 @pytest.mark.parametrize("domain", ["frequency", "time"])
 def test_the_stream_gives_what_the_canceller_gives_offline(domain):
     card, far = SteppedCard(near=speech(3, seed=1)), speech(3)
@@ -123,11 +129,10 @@ def test_input_that_piles_up_in_the_driver_is_cleared_by_reopening():
     assert not card.backlogged
 
 
-def test_a_microphone_that_is_always_late_gets_a_longer_buffer_instead_of_endless_reopening(monkeypatch):
+def test_a_microphone_that_is_always_late_gets_a_longer_buffer_instead_of_endless_reopening():
     class SlowCard(SteppedCard):
         backlogged = property(lambda _: True, lambda *_: None)
 
-    monkeypatch.setattr(stream, "STALL_S", math.inf)  # this card steps when the test gets round to it
     card, roomier = SlowCard(), SteppedCard()
     card.with_more_slack = {"input": roomier}.get
     with engine_playing(card, speech(1)):
