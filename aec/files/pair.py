@@ -129,7 +129,7 @@ def _doubt(found: Survey, mic: AudioFile, mic_peak: float, advice: str) -> str |
         return f"the mic file {mic.name} is silent; the microphone was probably muted"
     if min(far.seconds, mic.seconds) < SHORTEST_S:
         return "the recording is too short to find an echo in"
-    if found.returned_ms is not None:
+    if found.returns_mic:
         return (
             f"{far.name} holds an echo of {mic.name} and not the other way round, so nothing was taken for echo: "
             "far and mic are swapped, or a headset was used and the other side sent the voice back"

@@ -139,9 +139,8 @@ class Lane:
         """Fade from the first hearing to the second, and back if the first goes on."""
         out, count = self.out.read(start, max(0, self.out.end - start)), np.arange(1, len(second) + 1)
         shares = np.minimum(count if start else np.inf, count[::-1] if len(out) > len(second) else np.inf)
-        out[: len(second)] += np.minimum(1, shares / self._samples(FADE_S)).reshape(-1, 1) * (
-            second - out[: len(second)]
-        )
+        first = out[: len(second)]
+        first += np.minimum(1, shares / self._samples(FADE_S)).reshape(-1, 1) * (second - first)
         self.out.write(out, start)
 
 

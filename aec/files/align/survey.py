@@ -37,7 +37,7 @@ class Survey:
     audio: AudioFile
     track: DelayTrack | None  # the echo's delay in the files as recorded; None if no echo was found
     alignment: Alignment
-    returned_ms: float | None  # how much later the far file repeats the mic's own sound, if it does
+    returns_mic: bool  # whether the far file repeats the mic's own sound
     peak: float
     same_sound: bool
 
@@ -66,8 +66,7 @@ def survey(
     alignment = _plan(track, pieces, returns_s, rate=mic.rate, offset_s=offset_s or 0.0, alone=alone)
     if slipping:  # the pieces are too short for the readings to better them
         alignment = Alignment(moves=tuple(laid(piece, piece.later_s - AIMED_DELAY_S) for piece in pieces))
-    returned_ms = -1000 * float(np.median(returns_s)) if len(returns_s) else None
-    return Survey(far, track, alignment, returned_ms, played.peak, readings.same_sound)
+    return Survey(far, track, alignment, len(returns_s) > 0, played.peak, readings.same_sound)
 
 
 def _without_returns(
