@@ -43,6 +43,7 @@ class Call:
     stamped: bool = True
     outage_s: float = 0.0  # for which all packets are lost, in the second answer
     paced: bool = False  # the agent sends in real time instead, a chunk as it is due
+    between_samples: bool = False  # playout starts anywhere, as on a device that runs at a higher rate
     later_by_s: float = 0.0  # the change in the round trip, from the second answer on
     answers: int = 5
     talks_over: tuple[int, ...] = ()  # the answers in which the caller speaks, as loudly as the echo
@@ -80,6 +81,8 @@ class Call:
         one_way_s += self.later_by_s * (number > 0)
         sound = mu_law(soxr.resample(answer, self.far_rate, self.rate) if self.far_rate else answer)
         sound[np.repeat(self._random.random(len(sound)) < self.far_loss, self._size)[: len(sound)]] = 0
+        if self.between_samples:
+            sound = soxr.resample(np.roll(soxr.resample(sound, 1, 6), 3 * number + number // 2), 6, 1)
         start = self._at(sent_s + one_way_s + self._random.uniform(0, self.jitter_s))
         if number % 2:
             stop_s = sent_s + INTERRUPTED_AFTER_S + one_way_s + self._random.uniform(0, self.jitter_s)

@@ -54,6 +54,7 @@ def test_a_telephone_call_loses_its_echo_and_keeps_its_caller(round_trip_s, stam
         {"lost_as": "the last"},
         {"far_loss": 0.03},
         {"outage_s": 0.6},
+        {"between_samples": True},
         {"later_by_s": 0.6},
         {"round_trip_s": 1.0, "later_by_s": -0.4},
         {"paced": True, "stamped": False},
