@@ -122,7 +122,10 @@ class EchoCanceller:
         response = np.fft.irfft(state.model.steady.weights, 2 * framing.block)[:, : framing.block].reshape(
             framing.channels, -1
         )
-        delay = round(state.line.scalars["delay"]) - framing.lookahead
+        exact = state.line.scalars["delay"] - framing.lookahead
+        delay, taps = round(exact), response.shape[1]
+        turn = np.exp(-2j * np.pi * (exact - delay) * np.fft.rfftfreq(2 * taps))  # by the fraction of a sample
+        response = np.fft.irfft(np.fft.rfft(response, 2 * taps) * turn)[:, :taps]
         path = np.pad(response, ((0, 0), (max(delay, 0), 0)))[:, max(-delay, 0) :].T
         return (path[:, 0] if path.shape[1] == 1 else path).astype(np.float32)
 
