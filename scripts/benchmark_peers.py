@@ -3,6 +3,8 @@
 Needs the `bench` extra, and SpeexDSP from the system (libspeexdsp1 on Debian, speexdsp in Homebrew).
 Every canceller gets the same mono signals in 10 ms blocks. ERLE is that of `aec erle`, and figures are means over
 the pairs. ERLE alone rewards a canceller that mutes everything, so give --near if you have it, and listen.
+
+With --challenge, it scores a folder of AEC Challenge pairs instead, as in docs/benchmarks.md.
 """
 
 import argparse
@@ -11,15 +13,16 @@ import ctypes.util
 import sys
 import time
 from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
+import challenge
 import numpy as np
 import pywebrtc_audio
 from livekit import rtc
 
 import aec
-from aec.files import open_audio
 from aec.measure import Erle, measure_erle
 
 RECORDINGS = Path(__file__).parents[1] / "recordings"
@@ -38,8 +41,8 @@ class System(NamedTuple):
     dtype: type  # its native samples; converting to them is not timed
 
 
-def start_aec(rate: int) -> Step:
-    canceller = aec.EchoCanceller(sample_rate=rate)
+def start_aec(rate: int, **options: bool) -> Step:
+    canceller = aec.EchoCanceller(sample_rate=rate, **options)
     return lambda mic, far: canceller.process(mic=mic, far=far)
 
 
@@ -84,6 +87,8 @@ def start_speex(rate: int) -> Step:
 
 SYSTEMS = {
     "aec": System(start_aec, np.float32),
+    "aec, denoise=True": System(partial(start_aec, denoise=True), np.float32),
+    "aec, suppress=False": System(partial(start_aec, suppress=False), np.float32),
     REFERENCE: System(start_pywebrtc, np.float32),
     "AEC3 (LiveKit)": System(start_livekit, np.int16),
     "SpeexDSP": System(start_speex, np.int16),
@@ -102,6 +107,7 @@ def stream(system: System, *, mic: np.ndarray, far: np.ndarray, rate: int) -> tu
     return out.ravel() / full_scale, time.process_time() - began
 
 
+@cache
 def latency_ms(system: System, rate: int) -> float:
     """How late a local sound comes out while nothing plays."""
     probe = np.random.default_rng(0).uniform(-0.1, 0.1, 2 * rate)
@@ -110,11 +116,29 @@ def latency_ms(system: System, rate: int) -> float:
     return 1000 * int(correlation.argmax()) / rate
 
 
+def in_step(system: System, mic: np.ndarray, far: np.ndarray, rate: int) -> np.ndarray:
+    late = round(latency_ms(system, rate) * rate / 1000)
+    length = len(mic) + late + -(len(mic) + late) % (rate // BLOCKS_PER_S)
+    out, _ = stream(system, mic=challenge.fitted(mic, length), far=challenge.fitted(far, length), rate=rate)
+    return out[late : late + len(mic)].astype(np.float32)
+
+
+def score_challenge(folder: Path, speech_files: list[Path], systems: dict[str, System]) -> None:
+    from challenge_scores import score  # its models take seconds to load
+
+    if not (calls := challenge.read_calls(folder)):
+        raise aec.InputError(f"{folder} holds no pairs named as in the AEC Challenge")
+    for number, (name, system) in enumerate(systems.items()):
+        row = score(partial(in_step, system), calls, speech_files)
+        if number == 0:
+            print("| canceller |", " | ".join(row), "|\n" + "| --- " * (1 + len(row)) + "|")
+        print(f"| {name} |", " | ".join(f"{value:.2f}" for value in row.values()), "|", flush=True)
+
+
 def read_mono(path: Path, rate: int, length: int | None = None) -> np.ndarray:
     """Cut or padded to `length`, or else padded to whole blocks."""
-    sound = open_audio(path).read(rate=rate).mean(axis=1)
-    length = length or len(sound) + -len(sound) % (rate // BLOCKS_PER_S)
-    return np.pad(sound[:length], (0, max(0, length - len(sound))))
+    sound = challenge.read_mono(path, rate)
+    return challenge.fitted(sound, length or len(sound) + -len(sound) % (rate // BLOCKS_PER_S))
 
 
 def mean(values: list[float | None]) -> str:
@@ -157,6 +181,9 @@ def main() -> None:
     parser.add_argument("--mic", type=Path, nargs="+", default=[], help="what the microphone heard, in the same order")
     parser.add_argument("--near", type=Path, nargs="+", help="the local voice alone, in the same order")
     parser.add_argument("--rate", type=int, choices=[16_000, 32_000, 48_000], default=16_000, help="to run at")
+    parser.add_argument("--challenge", type=Path, metavar="DIR", help="a folder of AEC Challenge pairs")
+    parser.add_argument("--speech", type=Path, nargs="+", default=[], help="clean talkers to lay over its echoes")
+    parser.add_argument("--only", nargs="+", choices=SYSTEMS, default=SYSTEMS, help="the cancellers to score on it")
     args = parser.parse_args()
     if not (args.far or args.mic or args.near):
         args.far, args.mic, args.near = ([RECORDINGS / name] for name in ("far.wav", "mic.wav", "near.flac"))
@@ -166,7 +193,10 @@ def main() -> None:
     if not ctypes.util.find_library("speexdsp"):
         parser.error("SpeexDSP is not installed: it is libspeexdsp1 on Debian, and speexdsp in Homebrew")
     try:
-        compare(list(zip(args.far, args.mic, near, strict=True)), args.rate)
+        if args.challenge:
+            score_challenge(args.challenge, args.speech, {name: SYSTEMS[name] for name in args.only})
+        else:
+            compare(list(zip(args.far, args.mic, near, strict=True)), args.rate)
     except aec.InputError as error:
         parser.error(str(error))
 
