@@ -10,6 +10,7 @@ CASES = [
     (8_000, {"tail_ms": 16}),
     (11_025, {"algorithm": "pnlms"}),
     (16_000, {}),
+    (48_000, {"denoise": True}),
     (44_100, {"algorithm": "eg", "far_channels": 2}),
     (192_000, {"algorithm": "nlms", "tail_ms": 2_000}),
     (16_000, {"domain": "time", "tail_ms": 100, "far_channels": 3}),
@@ -28,3 +29,8 @@ for rate, options in CASES:
     erle_db = 10 * np.log10(np.sum(heard[-2 * rate :] ** 2) / np.sum(out[-2 * rate :] ** 2))
     print(f"{rate} Hz {options}: {erle_db:.0f} dB")
     assert erle_db > 10
+
+two_speakers = 0.5 * np.roll(far, recorded_rate // 2) + 0.2 * np.roll(far, recorded_rate // 10)
+canceller = aec.EchoCanceller(recorded_rate)
+canceller.process(mic=two_speakers, far=far)
+assert np.abs(canceller.echo_path()[[recorded_rate // 10, recorded_rate // 2]]).min() > 0.02, "the filter has not grown"

@@ -29,6 +29,7 @@ class Settings:
     domain: str = "frequency"
     tail_ms: float | None = None
     suppress: bool = True
+    denoise: bool = False
     far_channels: int = 1
     step: float | None = None  # this and the next three: None is the algorithm's own default
     kappa: float | None = None
@@ -40,8 +41,9 @@ class Settings:
         if self.tail_ms is not None:
             require_between("tail_ms", self.tail_ms, MIN_TAIL_MS, MAX_TAIL_MS)
         require_between("far_channels", self.far_channels, 1, MAX_FAR_CHANNELS, whole=True)
-        if self.suppress not in (True, False):
-            raise InputError(Parameter("suppress"), f" must be True or False, not {self.suppress!r}")
+        for name in ("suppress", "denoise"):
+            if (switch := getattr(self, name)) not in (True, False):
+                raise InputError(Parameter(name), f" must be True or False, not {switch!r}")
         if not any(self.domain == domain and self.algorithm in names for domain, names in ALGORITHMS.items()):
             choices = "; ".join(f"domain {domain!r} has {', '.join(names)}" for domain, names in ALGORITHMS.items())
             raise InputError(f"there is no algorithm {self.algorithm!r} in domain {self.domain!r}: {choices}")
@@ -49,6 +51,11 @@ class Settings:
             if name not in knobs_of(self.algorithm, self.domain):
                 raise _foreign_knob(name, self.algorithm, self.domain)
             require_between(name, value, KNOBS[name].low, KNOBS[name].high)
+
+    @property
+    def uses_suppressor(self) -> bool:
+        """Whether the filter's output passes the stage that removes leftover echo, noise or both."""
+        return bool(self.suppress or self.denoise)
 
     @property
     def tuning(self) -> dict[str, float]:

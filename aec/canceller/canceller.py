@@ -24,7 +24,7 @@ class Stats:
 
     delay_ms: float | None  # of the echo's strongest arrival; None until an echo path is found
     drift_ppm: float  # positive when that delay grows
-    recent_erle_db: float | None  # over the last second that the far end talked alone
+    recent_erle_db: float | None  # over the last second that the far end talked alone; None if it has not lately
     locked: bool  # whether an echo path is known and still fits
     far_talking: bool
     near_talking: bool
@@ -45,6 +45,7 @@ class EchoCanceller:
         domain: str = "frequency",
         tail_ms: float | None = None,
         suppress: bool = True,
+        denoise: bool = False,
         far_channels: int = 1,
         step: float | None = None,
         kappa: float | None = None,
@@ -57,6 +58,7 @@ class EchoCanceller:
             domain=domain,
             tail_ms=tail_ms,
             suppress=suppress,
+            denoise=denoise,
             far_channels=far_channels,
             step=step,
             kappa=kappa,
@@ -71,7 +73,7 @@ class EchoCanceller:
     @property
     def latency(self) -> int:
         """The samples by which the output trails the mic."""
-        return (2 if self.settings.suppress else 1) * self._framing.block + self._framing.lookahead
+        return (2 if self.settings.uses_suppressor else 1) * self._framing.block + self._framing.lookahead
 
     def reset(self) -> None:
         """Forget everything, the mic's channel count included."""
@@ -139,7 +141,7 @@ class EchoCanceller:
             delay_ms=1000 * delay / self._framing.rate if told["found"] else None,
             drift_ppm=1e6 * float(state.supervisor.aligner.clock["drift"]),
             recent_erle_db=10 * math.log10(meter["erle_mic"] / meter["erle_out"]) if measured else None,
-            locked=bool(told["found"] and not told["misfit_blocks"]),
+            locked=bool(told["locked"]),
             far_talking=bool(meter["far_blocks"]),
-            near_talking=bool(meter["near_blocks"]),
+            near_talking=bool(meter["near_talking"]),
         )

@@ -12,6 +12,7 @@ from aec.settings import Settings
 class Channel:
     def __init__(self, settings: Settings, framing: Framing, column: int) -> None:
         self.state = pipeline.new_pipeline(settings, framing, column)
+        self.evidence = self.state.evidence  # of the last finished block
         self._table, self._kind = pin(self.state)
         self._run = specialise(pipeline.run, self._table, self._kind, *[reals(1, 1)] * 3, 0)
         if settings.domain == "time":

@@ -15,7 +15,7 @@ from aec.canceller.front.inputs import Inputs, new_inputs, transform
 from aec.canceller.linear.model import Model, estimate, new_model
 from aec.canceller.linear.output import centre, new_output, subtract
 from aec.canceller.linear.shares import choose_tuning
-from aec.canceller.meter import measure, new_meter
+from aec.canceller.meter import measure, new_meter, voice_by_level
 from aec.canceller.supervisor import Supervisor, new_supervisor, supervise, testify
 from aec.canceller.suppress.suppressor import Suppressor, new_suppressor, suppress
 from aec.kernels.float_mode import flush_denormals, restore_float_mode
@@ -60,10 +60,10 @@ def new_pipeline(settings: Settings, framing: Framing, column: int) -> Pipeline:
         model=new_model(framing, choose_tuning(settings)),
         supervisor=new_supervisor(framing),
         evidence=new_evidence(framing, far),
-        suppressor=new_suppressor(framing),
+        suppressor=new_suppressor(framing, echo=bool(settings.suppress), noise=bool(settings.denoise)),
         output=new_output(),
         meter=new_meter(),
-        scalars=new_scalars(column=column, filled=0, suppresses=bool(settings.suppress), pauses=in_time, paused=False),
+        scalars=new_scalars(column=column, filled=0, suppresses=settings.uses_suppressor, pauses=in_time, paused=False),
     )
 
 
@@ -135,8 +135,12 @@ def _finish_block(pipeline: Pipeline) -> None:
     evidence.scalars.offset = centre(pipeline.output, pipeline.supervisor.scalars.found, out)
     copy(out, evidence.error)
     testify(pipeline.supervisor, pipeline.model, evidence)
+    meter, suppressor = pipeline.meter, pipeline.suppressor
     if pipeline.scalars.suppresses:
-        suppress(pipeline.suppressor, evidence, out)
-    measure(pipeline.meter, mic[: len(out)], evidence.echo, out, evidence.scalars.far_active)
+        suppress(suppressor, evidence, out)
+        voice, meter.near_talking = suppressor.scalars.voice, suppressor.scalars.talking
+    else:
+        voice, meter.near_talking = voice_by_level(meter, evidence), meter.voice_blocks > 0
+    measure(meter, evidence.scalars, voice, mic[: len(out)], out)
     supervise(pipeline.supervisor, pipeline.model, pipeline.line, pipeline.inputs, pipeline.far, pipeline.mic)
     copy(mic[len(out) :], mic[: len(mic) - len(out)])

@@ -14,7 +14,7 @@ from aec.canceller.front.history import History
 from aec.canceller.front.inputs import Inputs
 from aec.canceller.front.units import blocks_in
 from aec.canceller.linear.fit import KEEP_BLOCKS, WORKING, Fit, assess, new_fit
-from aec.canceller.linear.model import Model, expect_echo, learned_onset, move_taps, restore, share_from
+from aec.canceller.linear.model import FRESH_MERIT, Model, expect_echo, learned_onset, move_taps, restore, share_from
 from aec.canceller.linear.taps import to_taps
 from aec.kernels.jit import inlined, kernel
 from aec.kernels.memory import copy
@@ -106,7 +106,11 @@ def testify(supervisor: Supervisor, model: Model, evidence: Evidence) -> None:
     told.blocks, told.far_active = model.scalars.blocks, model.levels.scalars.far_active
     told.found, told.lag = supervisor.scalars.found, supervisor.aligner.scalars.lag
     told.match_score, told.match_streak = finder.score, max(finder.streak, 2 * supervisor.scalars.settled)
+    told.match_blocks, told.match_sharpness = finder.lag // len(model.echo), finder.sharpness
+    told.tail_blocks, told.merit = model.scalars.partitions, model.scalars.merit
     told.working, told.has_kept, told.misfit_blocks = fit.working, fit.has_kept, fit.misfit_blocks
+    proved = told.merit > (0.0 if fit.has_kept else FRESH_MERIT)
+    told.locked = told.found and proved and not fit.misfit_blocks
     told.mic_energy = model.scalars.mic
     told.steady_energy, told.nimble_energy = model.scalars.steady, model.scalars.nimble
 

@@ -27,6 +27,7 @@ PEAK_DECAY = fading(4.0)  # 1 dB a second
 DELTA_OF_PEAK = 1e-4  # δ follows the far end's level, 40 dB under its recent peak
 TOO_LOUD = 1.25  # an error 1 dB over both the mic and the scout's error is the filter's own doing
 DIVERGED = 1e9  # no input gives such an error, and its energy is still finite
+MISSED_WEIGHT = 50  # the suppressor has learned to doubt a filter's own estimate of its error, and this one is certain
 INAUDIBLE = 1e-12  # smaller samples count as zero, or their squares would be denormal and slow
 
 _recent = cast(Any, recent).py_func  # a compiled view cannot be returned to Python
@@ -57,7 +58,11 @@ class TimeDomainStage:
         self._adapt(greatest_tilt=emphasis)
         echo = (self._mic - self._error) * f32(self._harmless_share())
         echo[0], self._last_echo = self._last_echo, echo[-1]
-        estimate[:] = _tilted(echo, emphasis)
+        own = _tilted(echo, emphasis)
+        # What the scout would have removed beyond this is left for the suppressor, which must be told.
+        missed = np.abs(np.fft.rfft(estimate - own, 2 * len(own))) ** 2
+        pipeline.model.steady.expected[: len(missed)] += MISSED_WEIGHT * missed
+        estimate[:] = own
 
     def _take_far(self, pipeline: Pipeline, emphasis: np.float32) -> None:
         moves, taps_moved = pipeline.supervisor.scalars["moves"], pipeline.supervisor.scalars["taps_moved"]

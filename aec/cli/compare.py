@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from aec.files import Trial
 
 _ONLY_WITH = {
-    "mic": ("mic_track", "mic_channel", "suppress"),
+    "mic": ("mic_track", "mic_channel", "suppress", "denoise"),
     "path": ("path_track", "path_channel", "snr_db", "shift_ms"),
 }
 
@@ -71,6 +71,7 @@ def _knob_lists(command: options.Command) -> options.Command:
 @_knob_lists
 @options.tail_option
 @click.option("--suppress/--no-suppress", help="Add the residual suppressor, which hides the differences.")
+@options.denoise_option
 @click.option(
     "--snr-db", type=float, metavar="DB", help=f"With --path: the echo over white noise.  [default: {SNR_DB}]"
 )

@@ -53,16 +53,22 @@ def _window(hop: int) -> Signal:
     return np.sin(np.pi * (np.arange(2 * hop, dtype=np.float32) + 0.5) / (2 * hop))
 
 
-def denoiser_gains(studio: Studio, frames: np.ndarray) -> Signal:
-    """A driver's noise reduction, from a mild one to a gate that leaves digital silence."""
-    power = uniform_filter1d(np.abs(frames) ** 2, studio.rng.integers(1, 12), axis=1)
-    memory = studio.between(0.3, 0.9)
-    power = lfilter([1 - memory], [1, -memory], power, axis=0) + 1e-20
-    threshold = np.percentile(power[::4], studio.between(15, 45), axis=0) * studio.log_between(1, 10)
-    if studio.chance(0.3):
-        power, threshold = power.sum(axis=1, keepdims=True), threshold.sum()
-    gains = (power / (power + threshold)) ** studio.between(1, 4)
-    return np.maximum(gains, studio.log_between(0.003, 0.3)).astype(np.float32)
+def denoised(studio: Studio, signal: Signal, *others: Signal) -> list[Signal]:
+    """A driver's noise reduction, from a mild one to a gate that leaves digital silence.
+
+    It sets its threshold by `signal`. The others are what it would have made of them instead.
+    """
+    width, memory, is_gate = studio.rng.integers(1, 12), studio.between(0.3, 0.9), studio.chance(0.3)
+    steepness, least = studio.between(1, 4), studio.log_between(0.003, 0.3)
+    threshold, results = None, []
+    for frames in (to_frames(studio, sound) for sound in (signal, *others)):
+        power = uniform_filter1d(np.abs(frames) ** 2, width, axis=1)
+        power = np.maximum(lfilter(np.float32([1 - memory]), np.float32([1, -memory]), power, axis=0), 1e-20)
+        if threshold is None:
+            threshold = np.percentile(power[::4], studio.between(15, 45), axis=0) * studio.log_between(1, 10)
+        gains = power.sum(axis=1, keepdims=True) / threshold.sum() if is_gate else power / threshold
+        results.append(from_frames(studio, frames * np.maximum((gains / (1 + gains)) ** steepness, least)))
+    return results
 
 
 def half_cancelled(studio: Studio, echo: Signal) -> Signal:

@@ -8,11 +8,9 @@ import torch
 from torch import Tensor
 
 from aec.canceller.suppress.bands import BANDS
-from aec.canceller.suppress.features import BAND_FEATURES
-from scripts.suppressor.prepare import FEATURE_STEP
+from scripts.suppressor.examples import FEATURE_STEP
 
 CONTEXT, UNITS = 4, 16
-ROWS = BAND_FEATURES + CONTEXT
 compiled = numba.njit(fastmath=True, cache=True)
 
 
@@ -33,11 +31,13 @@ class LocalLayer(torch.autograd.Function):
 def _units(
     codes: np.ndarray, context: np.ndarray, weights: np.ndarray, bias: np.ndarray, rows: np.ndarray, units: np.ndarray
 ) -> None:
-    for i in range(BAND_FEATURES * BANDS):
+    own = len(rows) - CONTEXT * BANDS
+    given = rows[own:]
+    for i in range(own):
         rows[i] = np.float32(FEATURE_STEP) * np.float32(codes[i])
     for i in range(CONTEXT * BANDS):
-        rows[BAND_FEATURES * BANDS + i] = context[i]
-    np.dot(weights, rows.reshape(ROWS, BANDS), units)
+        given[i] = context[i]
+    np.dot(weights, rows.reshape(-1, BANDS), units)
     for unit in range(UNITS):
         for band in range(BANDS):
             units[unit, band] = max(units[unit, band] + bias[unit, band], np.float32(0))
@@ -48,7 +48,7 @@ def _forward(
     codes: np.ndarray, context: np.ndarray, weights: np.ndarray, bias: np.ndarray, out: np.ndarray
 ) -> np.ndarray:
     result = np.empty((len(codes), BANDS), np.float32)
-    rows, units = np.empty(ROWS * BANDS, np.float32), np.empty_like(bias)
+    rows, units = np.empty(weights.shape[1] * BANDS, np.float32), np.empty_like(bias)
     for block in range(len(codes)):
         _units(codes[block], context[block], weights, bias, rows, units)
         np.dot(out, units, result[block])
@@ -61,8 +61,8 @@ def _backward(
 ) -> tuple[np.ndarray, ...]:
     d_context, d_weights = np.empty_like(context), np.zeros_like(weights)
     d_bias, d_out = np.zeros_like(bias), np.zeros_like(out)
-    rows, units, d_units = np.empty(ROWS * BANDS, np.float32), np.empty_like(bias), np.empty_like(bias)
-    from_context = weights[:, BAND_FEATURES:].T.copy()
+    rows, units, d_units = np.empty(weights.shape[1] * BANDS, np.float32), np.empty_like(bias), np.empty_like(bias)
+    from_context = weights[:, -CONTEXT:].T.copy()
     for block in range(len(codes)):
         _units(codes[block], context[block], weights, bias, rows, units)
         d_out += units @ gradient[block]
@@ -71,6 +71,6 @@ def _backward(
             for band in range(BANDS):
                 d_units[unit, band] = weight * gradient[block, band] * np.float32(units[unit, band] > 0)
         d_bias += d_units
-        d_weights += d_units @ rows.reshape(ROWS, BANDS).T
+        d_weights += d_units @ rows.reshape(-1, BANDS).T
         np.dot(from_context, d_units, d_context[block].reshape(CONTEXT, BANDS))
     return d_context, d_weights, d_bias, d_out

@@ -1,6 +1,6 @@
 """Muon (Jordan and others, 2024): momentum whose singular values are evened out before each step.
 
-torch's own works in bfloat16, which is slow on processors that lack it.
+torch's own always works in bfloat16, which is slow on processors that lack it.
 """
 
 import torch
@@ -12,8 +12,9 @@ ADAM_SIZE = 0.2  # the root mean square of Adam's steps, so that one learning ra
 
 
 class Muon(torch.optim.Optimizer):
-    def __init__(self, matrices: list[nn.Parameter], rate: float) -> None:
+    def __init__(self, matrices: list[nn.Parameter], rate: float, precision: torch.dtype) -> None:
         super().__init__(matrices, {"lr": rate})
+        self._precision = precision
         self._means = [torch.zeros_like(matrix) for matrix in matrices]
 
     @torch.no_grad()
@@ -21,7 +22,7 @@ class Muon(torch.optim.Optimizer):
         group = self.param_groups[0]
         for matrix, mean in zip(group["params"], self._means, strict=True):
             mean.lerp_(matrix.grad, 1 - MOMENTUM)
-            direction = _evened(matrix.grad.lerp(mean, MOMENTUM))
+            direction = _evened(matrix.grad.lerp(mean, MOMENTUM).to(self._precision))
             matrix.mul_(1 - group["lr"] * DECAY)
             matrix.sub_(direction, alpha=group["lr"] * ADAM_SIZE * max(matrix.shape) ** 0.5)
 

@@ -17,7 +17,10 @@ def response(studio: Studio, measured: list[Recording], decay_s: float, direct_d
         taps = studio.excerpt(piece, studio.log_between(0.8, 2), studio.rate)
         taps *= np.exp(-np.arange(len(taps)) / studio.rate * studio.between(0, 12))
     else:
-        time = np.arange(int(min(decay_s, 0.6) * studio.rate) + 2 * lead, dtype=np.float32) / studio.rate
+        time = (
+            np.arange(int(min(decay_s, max(0.6, 0.7 * decay_s)) * studio.rate) + 2 * lead, dtype=np.float32)
+            / studio.rate
+        )
         taps = studio.white(len(time)) * 10 ** (-3 * time / decay_s)
         taps *= np.where(
             studio.rng.random(len(time)) < 0.03 + time * 25, 1 / np.sqrt(0.2 + np.minimum(time * 25, 1)), 0

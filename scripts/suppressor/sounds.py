@@ -1,6 +1,7 @@
 """What is played and said in a simulated call: recorded speech and music, and synthetic music and noise."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -17,17 +18,36 @@ class Recording:
     samples: Signal
     rate: int
 
+    @cached_property
+    def rms(self) -> float:
+        return rms(self.samples)
+
+
+@dataclass
+class Material:
+    speech: list[Recording]
+    noises: list[Recording]
+    music: list[Recording]
+    effects: list[Recording]
+    rooms: list[Recording]
+
 
 def read_folder(folder: Path | None) -> list[Recording]:
     """Every audio file under `folder`, in mono."""
     paths = sorted(folder.rglob("*")) if folder else []
-    audio = (path for path in paths if path.suffix[1:].upper() in soundfile.available_formats())
+    audio = (path for path in paths if path.suffix[1:].upper() in {"OPUS", *soundfile.available_formats()})
     sounds = (soundfile.read(path, dtype="float32", always_2d=True) for path in audio)
     return [Recording(samples.mean(axis=1) - samples.mean(), rate) for samples, rate in sounds if samples.any()]
 
 
 def rms(signal: Signal) -> float:
     return float(np.sqrt(np.dot(signal, signal) / len(signal))) + 1e-12
+
+
+def active_rms(signal: Signal) -> float:
+    """Over the stretches that are within 20 dB of the loudest."""
+    powers = np.square(signal[: len(signal) // 2000 * 2000]).reshape(-1, 2000).mean(axis=1)
+    return float(np.sqrt(powers[powers >= powers.max() / 100].mean())) + 1e-9
 
 
 def at_level(signal: Signal, db: float) -> Signal:
@@ -41,15 +61,25 @@ class Studio:
     rng: np.random.Generator
     rate: int
     length: int
+    harshness: float = 1  # makes the worst troubles so many times as likely
 
     def chance(self, probability: float) -> bool:
         return self.rng.random() < probability
+
+    def trouble(self, probability: float) -> bool:
+        return self.chance(self.harshness * probability)
 
     def between(self, low: float, high: float) -> float:
         return float(self.rng.uniform(low, high))
 
     def log_between(self, low: float, high: float) -> float:
         return float(np.exp(self.rng.uniform(np.log(low), np.log(high))))
+
+    def choose(self, shares: dict[str, float]) -> str:
+        return str(self.rng.choice(list(shares), p=list(shares.values())))
+
+    def pick(self, recordings: list[Recording]) -> Recording:
+        return recordings[self.rng.integers(len(recordings))]
 
     def samples(self, low_s: float, high_s: float) -> int:
         return int(self.log_between(low_s, high_s) * self.rate)
@@ -84,13 +114,13 @@ class Studio:
         """Up to `length` samples from a random place, played faster or slower."""
         needed = int(length * speed * recording.rate / self.rate) + 1
         start = self.rng.integers(max(1, len(recording.samples) - needed))
-        piece = recording.samples[start : start + needed] / rms(recording.samples)
+        piece = recording.samples[start : start + needed] / recording.rms
         return soxr.resample(piece, recording.rate * speed, self.rate, "MQ")[:length]
 
     def talker(self, speech: list[Recording], turn_s: tuple[float, float], pause_s: tuple[float, float]) -> Signal:
         """Turns of speech between pauses, from time zero."""
         track, position, speed = self.silence(), 0, self.log_between(0.85, 1.25)
-        recording, fade = speech[self.rng.integers(len(speech))], self.rate // 100
+        recording, fade = self.pick(speech), self.rate // 100
         while position < self.length - 4 * fade:
             turn = self.excerpt(recording, speed, min(self.samples(*turn_s), self.length - position))
             turn[:fade] *= np.linspace(0, 1, fade)
@@ -98,7 +128,11 @@ class Studio:
             track[position : position + len(turn)] = turn * self.log_between(0.7, 1.4)
             position += len(turn) + self.samples(*pause_s)
             if self.chance(0.3):
-                recording = speech[self.rng.integers(len(speech))]
+                recording = self.pick(speech)
+        return self.voiced(track)
+
+    def voiced(self, track: Signal) -> Signal:
+        """Recorded speech at the full bandwidth, in a colour of its own."""
         if self.rate > 16_000 and self.chance(0.8):
             track += self._sibilance(track)
         return self.equalise(track, ripple_db=self.between(0, 5), tilt_db=self.between(-1.5, 2.5))
@@ -113,9 +147,7 @@ class Studio:
 
     def music(self, recordings: list[Recording]) -> Signal:
         if recordings and self.chance(0.25):
-            piece = self.excerpt(
-                recordings[self.rng.integers(len(recordings))], self.log_between(0.6, 1.5), self.length
-            )
+            piece = self.excerpt(self.pick(recordings), self.log_between(0.6, 1.5), self.length)
             return np.resize(piece, self.length)
         beat = self.samples(0.11, 0.4)
         parts = [self._melody(beat, self.log_between(45, 700)) for _ in range(self.rng.integers(1, 5))]

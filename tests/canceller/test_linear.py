@@ -11,6 +11,7 @@ from tests.canceller import scenes
 from tests.canceller.scenes import RATE, heard, silence, spoken, switched
 from tests.signals import echo, noise, ratio_db, speech
 
+pytestmark = pytest.mark.slow
 FAR = speech(14)
 ECHO = heard(FAR)
 
@@ -176,3 +177,12 @@ def test_where_the_filter_grows_does_not_depend_on_how_the_input_is_cut():
     mic, whole, cut = WIDE_ECHOES["late speaker"][0], aec.EchoCanceller(), aec.EchoCanceller()
     pieces = [cut.process(mic=mic[i : i + 441], far=LONG[i : i + 441]) for i in range(0, len(mic), 441)]
     assert np.array_equal(np.concatenate(pieces), whole.process(mic=mic, far=LONG))
+
+
+@pytest.mark.parametrize("start_s", range(8, 20))
+def test_a_voice_that_wakes_the_delay_search_does_not_move_the_filter(start_s):
+    near = np.concatenate([silence(start_s), 0.7 * spoken("near", 3)])
+    canceller, mic = aec.EchoCanceller(suppress=False), heard(0.15 * np.tanh(LONG / 0.15))[: len(near)] + near
+    for start in range(0, len(mic), 1600):
+        canceller.process(mic=mic[start : start + 1600], far=LONG[start : start + 1600])
+        assert start < 2 * RATE or canceller.stats.delay_ms == pytest.approx(40, abs=1)

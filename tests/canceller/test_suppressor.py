@@ -1,17 +1,15 @@
 """The default pipeline: what the suppressor adds to the filter, and what it must leave alone."""
 
-from importlib import resources
-
 import numpy as np
 import pytest
 import soxr
 from scipy.signal import butter, sosfilt
 
-import aec
 from aec.algorithms import ALGORITHMS
 from tests.canceller.scenes import RATE, heard, run, silence, spoken, switched
 from tests.signals import noise, ratio_db, speech
 
+pytestmark = pytest.mark.slow
 FAR = spoken("far", 14)
 ECHO = heard(FAR)
 
@@ -104,49 +102,20 @@ def test_the_treble_of_the_voice_passes_and_that_of_the_echo_does_not():
     assert result.erle_db(3, 6) > 28 and result.voice_db(near, 6.5) > 25
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_rooms_hiss_above_8_khz_stays_steady_under_the_echo(seed):
+    far = np.concatenate([silence(1, 48_000), spoken("far", 7, 48_000)])
+    far += np.convolve(np.abs(far), np.ones(480) / 480, "same") * noise(8, 48_000, 3, -10)
+    hiss = noise(8, 48_000, seed=4 + seed, level_db=-58)
+    treble = butter(8, 9000, "highpass", fs=48_000, output="sos")
+    out, hiss = (sosfilt(treble, signal) for signal in (run(far, heard(far, 48_000) + hiss, 48_000).out, hiss))
+    levels = [ratio_db(out[i : i + 9600], hiss[i : i + 9600]) for i in range(3 * 48_000, 7 * 48_000, 9600)]
+    assert min(levels) > -5 and max(levels) < 3
+
+
 def test_the_rooms_noise_stays_steady_under_the_echo():
     far = np.concatenate([silence(1), FAR[: 10 * RATE]])
     fan = sosfilt(butter(1, 800, fs=RATE, output="sos"), noise(11, seed=4, level_db=-40))
     out = run(far, heard(0.12 * np.tanh(far / 0.12)) + fan).out
     levels = [ratio_db(out[i : i + 3200], fan[i : i + 3200]) for i in range(3 * RATE, 10 * RATE, 3200)]
     assert min(levels) > -5 and max(levels) < 3
-
-
-def test_the_weights_are_small_and_hold_no_code():
-    weights = resources.files("aec.canceller.suppress") / "weights.npz"
-    assert len(weights.read_bytes()) < 1_000_000
-    with np.load(weights, allow_pickle=False) as arrays:
-        assert {array.dtype.name for array in arrays.values()} == {"int8", "float32"}
-
-
-def plain_gains(features):
-    """The network in float64 numpy, from the shipped file."""
-    w = dict(np.load(resources.files("aec.canceller.suppress") / "weights.npz"))
-
-    def dense(name, x):
-        return (w[f"{name}_weights"] @ x.astype(float)) * w[f"{name}_scales"] + w[f"{name}_bias"]
-
-    def sigmoid(x):
-        return 0.5 + 0.5 * np.tanh(x / 2)
-
-    hidden = cells = np.zeros(len(w["gates_bias"]) // 4)
-    for x in features:
-        joined = np.concatenate([np.maximum(dense("embed", x), 0), hidden])
-        enter, keep, candidate, leave = np.split(dense("gates", joined), 4)
-        cells = sigmoid(keep) * cells + sigmoid(enter) * np.tanh(candidate)
-        hidden = sigmoid(leave) * np.tanh(cells)
-        context = dense("context", hidden).reshape(-1, 64)
-        rows = np.concatenate([x[: len(x) // 64 * 64].reshape(-1, 64), context])
-        yield sigmoid(context[0] + w["local_out"] @ np.maximum(w["local"] @ rows + w["local_bias"], 0))
-
-
-def test_the_compiled_network_matches_a_plain_one():
-    canceller, mic = aec.EchoCanceller(), ECHO + np.concatenate([silence(2), spoken("near", 12)])
-    suppressor, features, gains = canceller._channels[0].state.suppressor, [], []
-    far = FAR + noise(14, level_db=-60)  # the network rests while the far end is silent
-    for start in range(0, 4 * RATE, 128):
-        canceller.process(mic=mic[start : start + 128], far=far[start : start + 128])
-        features.append(suppressor.features.values.copy())
-        gains.append(suppressor.network.gains.copy())
-    assert np.std(gains) > 0.2
-    assert np.abs(np.array(gains) - list(plain_gains(features))).max() < 0.02

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from aec.kernels.integers import LANES, integer_dot
+from aec.kernels.integers import TILE, tile_product, tiled
 from aec.kernels.jit import entry
 from aec.kernels.memory import copy
 from aec.kernels.pinning import pin, unpin
@@ -27,8 +27,8 @@ def copied(source, target):
 
 
 @entry
-def dotted(weights, codes):
-    return integer_dot(weights, codes)
+def multiplied(tile, codes, out):
+    tile_product(tile, codes, out)
 
 
 def test_one_class_pinned_in_two_layouts_is_read_in_each():
@@ -51,13 +51,20 @@ def test_copy_fills_the_target_or_refuses_a_short_source(have, need):
 
 
 @settings(derandomize=True, deadline=None)
-@given(size=st.integers(0, 4).map(lambda n: n * LANES), tail=st.sampled_from([0, 0, 1, 15]), spare=st.integers(-1, 2))
-def test_integer_dot_is_exact_or_refuses(size, tail, spare):
-    random = np.random.default_rng(size)
-    weights = random.integers(-127, 128, size + tail, np.int8)
-    codes = random.integers(-2000, 2000, max(0, size + tail + spare), np.int16)
-    if tail or len(codes) < len(weights):
-        with pytest.raises(IndexError, match="integer_dot"):
-            dotted(weights, codes)
+@given(pairs=st.integers(0, 40), spare=st.integers(-1, 2), room=st.integers(-1, 1))
+def test_tile_product_is_exact_or_refuses(pairs, spare, room):
+    random = np.random.default_rng(pairs)
+    weights = random.integers(-127, 128, (TILE, 2 * pairs + 2), np.int8)
+    codes, out = random.integers(-2000, 2000, 2 * pairs + 2 + spare, np.int16), np.zeros(TILE + room, np.float32)
+    if min(spare, room) < 0:
+        with pytest.raises(IndexError, match="tile_product"):
+            multiplied(tiled(weights)[0], codes, out)
     else:
-        assert dotted(weights, codes) == weights.astype(int) @ codes[:size]
+        multiplied(tiled(weights)[0], codes, out)
+        assert list(out[:TILE]) == list(weights.astype(int) @ codes[: weights.shape[1]])
+
+
+@pytest.mark.parametrize("shape", [(TILE + 1, 4), (TILE, 3)])
+def test_a_matrix_that_fills_no_whole_tiles_is_refused(shape):
+    with pytest.raises(ValueError, match="a layer needs"):
+        tiled(np.zeros(shape, np.int8))

@@ -16,6 +16,7 @@ from aec.kernels.memory import copy
 MEMORY = fading(0.66)  # short enough for 500 ppm of drift not to smear the phases
 POLL_BLOCKS = blocks_in(0.032)
 SURE_POLLS = 3  # running, that name the same lag
+WAKING_BLOCKS = blocks_in(0.5)  # after a rest; in less, a local voice may match the far end at some lag by chance
 OVER_CHANCE = 2.1  # the winning lag's score, where unrelated signals score 1
 OVER_RIVAL = 1.3  # and its lead over every lag outside its own neighbourhood,
 BEFORE_BLOCKS, AFTER_BLOCKS = blocks_in(0.024), blocks_in(0.048)  # which is so wide, since the room rings on
@@ -31,7 +32,7 @@ class Finder(NamedTuple):
 
 
 def new_finder(framing: Framing) -> Finder:
-    scalars = new_scalars(blocks=0, memory=MEMORY, lag=0, streak=0, score=0.0, sharpness=0.0)
+    scalars = new_scalars(blocks=0, waking=0, memory=MEMORY, lag=0, streak=0, score=0.0, sharpness=0.0)
     return Finder(new_correlator(framing), spectra(BINS + 1), reals(2 * BINS), scalars)
 
 
@@ -42,6 +43,7 @@ def listen(finder: Finder, far: FarRing, mic: Spectra, block: int) -> None:
     correlate(finder.correlator, far, mic, own.memory)
     own.memory = MEMORY
     own.blocks += 1
+    own.waking = max(0, own.waking - 1)
     if own.blocks % POLL_BLOCKS == 0:
         _poll(finder, block)
 
@@ -50,12 +52,12 @@ def listen(finder: Finder, far: FarRing, mic: Spectra, block: int) -> None:
 def rest(finder: Finder) -> None:
     """Let a block go by unheard. What was heard before fades all the same."""
     finder.scalars.memory *= MEMORY
-    finder.scalars.streak = 0
+    finder.scalars.streak, finder.scalars.waking = 0, WAKING_BLOCKS
 
 
 @kernel
 def is_sure(finder: Finder) -> bool:
-    return finder.scalars.streak >= SURE_POLLS
+    return finder.scalars.streak >= SURE_POLLS and not finder.scalars.waking
 
 
 @inlined

@@ -23,10 +23,15 @@ def new_evidence(framing: Framing, far: History) -> Evidence:
         found=False,  # whether an echo has been found,
         lag=0.0,  # and how many samples late its strongest arrival is
         match_score=0.0,  # of the lag at which mic and far end match best; chance scores 1
+        match_blocks=0,  # that lag
+        match_sharpness=0.0,  # of the correlation's peak there
         match_streak=0,  # the polls running in which that lag has stood out
-        working=False,  # whether the filter has lately halved the mic's energy
+        tail_blocks=0,  # the filter's length
+        merit=0.0,  # positive if it has lately made more blocks quieter than louder
+        working=False,  # whether it has lately halved the mic's energy
         has_kept=False,  # whether it has ever done so for long
         misfit_blocks=0,  # since such a filter stopped fitting; zero while it fits
+        locked=False,  # whether it has proved itself, and still does good
         mic_energy=0.0,  # smoothed, like what the steady and the nimble filter leave of it
         steady_energy=0.0,
         nimble_energy=0.0,

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from aec.canceller.front.dsp import Reals, Spectra, f32, power, reals
 from aec.canceller.front.framing import Framing
+from aec.canceller.front.units import blocks_in
 from aec.kernels.jit import kernel
 
-FRAME_BLOCKS = 4
+FRAME_BLOCKS = blocks_in(0.032)
 CENTRES_HZ = np.concatenate([np.arange(24) * 62.5, np.geomspace(1500, 7700, 36), [9000, 11000, 14000, 18000]])
 BANDS = len(CENTRES_HZ)
 

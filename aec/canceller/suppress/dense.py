@@ -7,15 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aec.canceller.front.dsp import TINY, Reals, dot, f32
-from aec.kernels.integers import integer_dot
+from aec.kernels.integers import TILE, tile_product
 from aec.kernels.jit import kernel
 
 CODE_NORM = 32_000  # the length of the inputs as a vector; so each fits 16 bits, and any sum of products 32
 
 
 class Dense(NamedTuple):
-    weights: NDArray[np.int8]  # (outputs, inputs)
-    scales: Reals  # of each row
+    weights: NDArray[np.int8]  # tiled
+    scales: Reals  # of each output
     bias: Reals
 
 
@@ -25,5 +25,7 @@ def apply(layer: Dense, inputs: Reals, codes: NDArray[np.int16], out: Reals) -> 
     step = f32(math.sqrt(dot(inputs, inputs)) / CODE_NORM) + TINY
     for i in range(len(inputs)):
         codes[i] = np.int32(inputs[i] / step)
+    for tile in range(len(layer.weights)):
+        tile_product(layer.weights[tile], codes, out[tile * TILE :])
     for row in range(len(out)):
-        out[row] = f32(integer_dot(layer.weights[row], codes)) * step * layer.scales[row] + layer.bias[row]
+        out[row] = out[row] * step * layer.scales[row] + layer.bias[row]

@@ -1,25 +1,83 @@
-"""From the network's gains to what is cut from each band, and what noise is put back."""
+"""From the networks' gains to what is kept of each band, and what noise is put back."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from aec.canceller.front.dsp import TINY, Reals, Scalars, f32
+from aec.canceller.front.dsp import TINY, Reals, Scalars, clamp, f32, new_scalars, reals
+from aec.canceller.front.units import fading, smoothing
 from aec.canceller.suppress.bands import BANDS, CENTRES_HZ
+from aec.canceller.suppress.noise_floor import NoiseFloor
 from aec.kernels.jit import kernel
+from aec.kernels.memory import copy
 
 RUMBLE_BANDS = int(np.searchsorted(CENTRES_HZ, 100))
 FIRST_TREBLE = int(np.searchsorted(CENTRES_HZ, 8000))
 OVER_HISS = f32(4)  # treble this far over its noise is sound
 VOICE_SHARE = 0.35  # of the filter's output, in amplitude: where the network keeps less, nobody is talking
-VOICE_HOLD = 0.97  # per block: 16 dB a second, which bridges a talker's weak sounds
-# The share of the noise floor's power that is kept or put back. Above 8 kHz the voice is faint and rare, and what is
-# left of the echo hides in the hiss, so there both go.
-COMFORT = np.where(np.arange(BANDS) < FIRST_TREBLE, 0.6, 0).astype(np.float32)
+VOICE_HOLD = fading(0.26)  # 16 dB a second, which bridges a talker's weak sounds
+COMFORT = f32(0.6)  # the share of the noise floor's power that is kept or put back
+CLEAR_OF_ECHO = f32(4)  # under an echo more times louder, a rise in the noise floor may be a hall's reverberation
+NOISE_ODDS = f32(0.7)  # on the noise network's gains, which hedge a little more than a listener would like
+SHARE_SMOOTHING = smoothing(1.0)
+QUIET_ROOM_DB, NOISY_ROOM_DB = -26.0, -18.0  # the noise over the voice, at which none and all of it is removed
+
+
+class Plan(NamedTuple):
+    gains: Reals
+    fill: Reals  # the amplitude of comfort noise
+    room: Reals  # the power of the room's noise
+    scalars: Scalars
+
+
+def new_plan() -> Plan:
+    return Plan(reals(BANDS), reals(BANDS), reals(BANDS), new_scalars(kept=0.0, whole=0.0, noise=0.0, voice=0.0))
 
 
 @kernel
-def mend_edges(gains: Reals, error: Reals, noise: Reals) -> None:
+def keep_all(plan: Plan) -> None:
+    for band in range(BANDS):
+        plan.gains[band], plan.fill[band] = 1, 0
+
+
+@kernel
+def plan_for_echo(plan: Plan, gains: Reals, voice: float, error: Reals, floor: NoiseFloor) -> None:
+    """`gains` and `voice` are the echo network's, and `error` is the power that they apply to."""
+    copy(gains, plan.gains)
+    _mend_edges(plan.gains, error, floor.power)
+    _close_without_voice(plan.scalars, plan.gains, error)
+    _keep_the_room(plan, error, floor, voice)
+
+
+@kernel
+def power_left(plan: Plan, error: Reals, out: Reals) -> None:
+    for band in range(BANDS):
+        out[band] = plan.gains[band] ** 2 * error[band] + plan.fill[band] ** 2
+
+
+@kernel
+def turn_down(plan: Plan, gains: Reals, left: Reals) -> None:
+    """Apply the noise network's gains to all that the plan has `left`, so that no comfort noise outlasts the room's.
+
+    Where they would take next to nothing, they would mostly take the voice's own breath, and so are let be.
+    """
+    own, noise, voice = plan.scalars, f32(0), f32(0)
+    for band in range(BANDS):
+        noise += (f32(1) - gains[band]) ** 2 * left[band]
+        voice += gains[band] ** 2 * left[band]
+    own.noise += SHARE_SMOOTHING * (noise - own.noise)
+    own.voice += SHARE_SMOOTHING * (voice - own.voice)
+    noise_db = 10 * math.log10((own.noise + TINY) / (own.voice + TINY))
+    depth = f32(clamp((noise_db - QUIET_ROOM_DB) / (NOISY_ROOM_DB - QUIET_ROOM_DB), 0.0, 1.0))
+    for band in range(BANDS):
+        cut = (f32(1) - gains[band]) / (f32(1) - gains[band] + NOISE_ODDS * gains[band])
+        plan.gains[band] *= f32(1) - depth * cut
+        plan.fill[band] *= f32(1) - depth * cut
+
+
+@kernel
+def _mend_edges(gains: Reals, error: Reals, noise: Reals) -> None:
     """The network is least sure where speech has least power, so rumble and treble lean on their neighbours."""
     loudest = f32(0)
     for band in range(RUMBLE_BANDS, BANDS):
@@ -34,7 +92,7 @@ def mend_edges(gains: Reals, error: Reals, noise: Reals) -> None:
 
 
 @kernel
-def close_without_voice(scalars: Scalars, gains: Reals, error: Reals) -> None:
+def _close_without_voice(scalars: Scalars, gains: Reals, error: Reals) -> None:
     """The network hedges band by band. When it keeps little of them all, now and lately, even that is echo."""
     kept = whole = TINY
     for band in range(BANDS):
@@ -47,10 +105,16 @@ def close_without_voice(scalars: Scalars, gains: Reals, error: Reals) -> None:
 
 
 @kernel
-def plan(gains: Reals, error: Reals, noise: Reals, cut: Reals, fill: Reals) -> None:
-    """Where a band holds little but the room's noise, keep that; where echo covers it, put noise back."""
+def _keep_the_room(plan: Plan, error: Reals, floor: NoiseFloor, voice: float) -> None:
+    """Where a band holds little but the room's noise, keep that; where echo covers it, put noise back.
+
+    Under a voice none is put back: it would not be missed, and it blurs the words.
+    """
+    room, noise = plan.room, floor.power
     for band in range(BANDS):
-        wanted = min(COMFORT[band] * noise[band], error[band])
-        gain = max(gains[band], wanted / (error[band] + TINY))
-        cut[band] = f32(1) - gain
-        fill[band] = math.sqrt(max(f32(0), wanted - gain * gain * error[band]))
+        may_rise = floor.echo[band] < CLEAR_OF_ECHO * noise[band] or room[band] < TINY
+        room[band] = noise[band] if may_rise else min(room[band], noise[band])
+    for band in range(BANDS):
+        wanted = min(COMFORT * room[band], error[band])
+        gain = plan.gains[band] = max(plan.gains[band], wanted / (error[band] + TINY))
+        plan.fill[band] = f32(1 - voice) * math.sqrt(max(f32(0), wanted - gain * gain * error[band]))

@@ -9,17 +9,20 @@ from typing import NamedTuple
 import numpy as np
 
 from aec.canceller.front.dsp import TINY, Reals, Scalars, f32, new_scalars, reals
+from aec.canceller.front.units import blocks_in, fading, smoothing
 from aec.canceller.suppress.bands import BANDS, Bands
 from aec.kernels.jit import kernel
 from aec.kernels.memory import copy
 
-SMOOTHING = f32(0.15)  # per block
+SMOOTHING = f32(smoothing(0.05))
 RESTLESS_BANDS = 5  # a rest ends when more bands than this have left their range
-REST_BLOCKS = 22  # before a rest counts
-LONG_REST_BLOCKS = 90  # before it is believed whatever its level
-RISE = f32(1.015)  # per block of a shorter rest: 8 dB a second
+REST_BLOCKS = blocks_in(0.176)  # before a rest counts
+LONG_REST_BLOCKS = blocks_in(0.72)  # before it is believed whatever its level
+RISE = f32(1 + smoothing(0.53))  # in a shorter rest: 8 dB a second
 LEFTOVER = f32(0.003)  # a rest further under the echo than this may be what the filter left, as of music
-ECHO_FALL = f32(0.92)  # per block: 45 dB a second
+ECHO_FALL = f32(fading(0.096))  # 45 dB a second
+START_BLOCKS = blocks_in(0.048)  # the smoothed start of a rest is worth about so many
+MEAN_BLOCKS = blocks_in(0.8)
 
 
 class NoiseFloor(NamedTuple):
@@ -48,7 +51,7 @@ def track_noise(floor: NoiseFloor, error: Reals, echo: Reals, far_drones: bool) 
         floor.scalars.rest_blocks = 0
         copy(smoothed, rest)
     floor.scalars.rest_blocks += 1
-    weight = f32(1 / min(floor.scalars.rest_blocks + 6, 100))  # the smoothed start is worth about six blocks
+    weight = f32(1 / min(floor.scalars.rest_blocks + START_BLOCKS, MEAN_BLOCKS))
     for band in range(BANDS):
         rest[band] += weight * (error[band] - rest[band])
     if floor.scalars.rest_blocks > REST_BLOCKS:

@@ -1,0 +1,61 @@
+"""The noise network's inputs: each band's level beside the talker's, its own past and its neighbours'.
+
+Levels are in bels, and each is relative to another, so that loudness does not matter.
+"""
+
+import math
+from typing import NamedTuple
+
+from aec.canceller.front.dsp import TINY, Reals, Scalars, f32, mean, new_scalars, reals
+from aec.canceller.front.units import smoothing
+from aec.canceller.suppress.bands import BANDS
+from aec.canceller.suppress.bels import RANGE, limited, ripple, to_bels
+from aec.kernels.jit import kernel
+
+BAND_FEATURES = 5
+FEATURES = BAND_FEATURES * BANDS
+
+LOUDNESS_RISE, LOUDNESS_FALL = smoothing(0.1), smoothing(4.0)  # so it stays near a talker's level between words
+RECENT_SMOOTHING = f32(smoothing(0.03))
+USUAL_SMOOTHING = smoothing(0.8)
+LEAST_RISE = smoothing(4.0)
+
+
+class NoiseFeatures(NamedTuple):
+    values: Reals  # (FEATURES,): BAND_FEATURES rows of BANDS
+    level: Reals
+    recent: Reals  # this and the next two follow `level`
+    usual: Reals
+    least: Reals
+    scalars: Scalars
+
+
+def new_noise_features() -> NoiseFeatures:
+    levels = (reals(BANDS) for _ in range(4))
+    return NoiseFeatures(reals(FEATURES), *levels, scalars=new_scalars(loudness=0.0, blocks=0))  # type: ignore[misc]
+
+
+@kernel
+def describe_noise(features: NoiseFeatures, power: Reals) -> None:
+    """Take in one block's band powers. Digital silence, as from a muted mic, says nothing of the room."""
+    own, level, out = features.scalars, features.level, features.values
+    if mean(power) <= TINY:
+        return
+    own.blocks += 1
+    young = 1 / own.blocks  # at first, each average is that of all blocks so far
+    rise = math.log10(mean(power)) - own.loudness
+    own.loudness += max(LOUDNESS_RISE if rise > 0 else LOUDNESS_FALL, young) * rise
+    to_bels(power, RANGE * 10**own.loudness, level)
+    recent, usual, least, loudness = features.recent, features.usual, features.least, f32(own.loudness)
+    recent_rate = max(RECENT_SMOOTHING, f32(young))
+    usual_rate, least_rate = f32(max(USUAL_SMOOTHING, young)), f32(max(LEAST_RISE, young))
+    for b in range(BANDS):
+        change = level[b] - recent[b]
+        recent[b] += recent_rate * change
+        usual[b] += usual_rate * (level[b] - usual[b])
+        least[b] = min(least[b] + least_rate * (recent[b] - least[b]), recent[b])
+        out[b] = limited((level[b] - loudness + f32(2)) / f32(1.5))
+        out[b + BANDS] = limited(level[b] - usual[b])
+        out[b + 2 * BANDS] = limited(level[b] - least[b] - f32(1))
+        out[b + 3 * BANDS] = limited(f32(2) * change) if own.blocks > 1 else f32(0)
+    ripple(level, out[4 * BANDS :])

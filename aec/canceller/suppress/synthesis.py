@@ -1,0 +1,65 @@
+"""Applies the bands' gains to the filter's output, and puts the room's noise back where it was covered.
+
+Only what is taken away is resynthesised, so at a gain of 1 the signal passes bit for bit.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from aec.canceller.front.dsp import Reals, Scalars, Spectra, f32, ifft, new_scalars, reals, scaled, spectra
+from aec.canceller.front.framing import Framing
+from aec.canceller.suppress.bands import Bands, spread
+from aec.canceller.suppress.gains import Plan
+from aec.kernels.jit import kernel
+from aec.kernels.memory import copy
+
+HISS_LENGTH = 8192  # places to start reading the stored noise from
+OVERLAP_GAIN = 1.5  # random frames add in power, not amplitude, and lack the analysis window's loss
+
+
+class Synthesis(NamedTuple):
+    gains: Reals  # the plan's, in bins
+    fill: Reals
+    hiss: Spectra
+    removed: Spectra
+    frame: Reals  # the same in time
+    pending: Reals  # the last block, which still lacks this frame's share
+    scalars: Scalars
+
+
+def new_synthesis(framing: Framing, bands: Bands) -> Synthesis:
+    bins = len(bands.upper_share)
+    phases = np.random.default_rng(0).uniform(0, 2 * np.pi, HISS_LENGTH + bins)
+    return Synthesis(
+        gains=reals(bins),
+        fill=reals(bins),
+        hiss=(OVERLAP_GAIN * np.exp(1j * phases)).astype(np.complex64),
+        removed=spectra(bins),
+        frame=reals(len(bands.analysis)),
+        pending=reals(framing.block),
+        scalars=new_scalars(seed=1),
+    )
+
+
+@kernel
+def synthesise(synthesis: Synthesis, bands: Bands, plan: Plan, spectrum: Spectra, block: Reals, out: Reals) -> None:
+    """Take in a block and the spectrum of the frame that it ends, and put the block before it in `out`."""
+    size, frame, window, own = len(block), synthesis.frame, bands.synthesis, synthesis.scalars
+    spread(bands, plan.gains, synthesis.gains)
+    spread(bands, plan.fill, synthesis.fill)
+    own.seed = own.seed * 48271 % (2**31 - 1)  # Park and Miller's generator
+    hiss = synthesis.hiss[own.seed % HISS_LENGTH :]
+    for k in range(len(spectrum)):
+        synthesis.removed[k] = scaled(spectrum[k], f32(1) - synthesis.gains[k]) + scaled(hiss[k], synthesis.fill[k])
+    ifft(synthesis.removed, frame)
+    older, newer, falling = frame[-2 * size :], frame[-size:], window[size:]
+    for i in range(size):
+        out[i] = synthesis.pending[i] - window[i] * older[i]
+        synthesis.pending[i] = block[i] - falling[i] * newer[i]
+
+
+@kernel
+def pass_through(synthesis: Synthesis, block: Reals, out: Reals) -> None:
+    copy(synthesis.pending, out)
+    copy(block, synthesis.pending)

@@ -1,0 +1,49 @@
+"""What the examples of both networks share: band powers, stored features, and who is talking."""
+
+import numpy as np
+from scipy import fft
+from scipy.ndimage import maximum_filter1d
+
+from aec.canceller.front.framing import choose_framing
+from aec.canceller.front.units import blocks_in
+from aec.canceller.suppress.bands import FRAME_BLOCKS, band_positions, band_weights, new_bands
+from aec.settings import Settings
+from scripts.suppressor.sounds import Signal
+
+FEATURE_STEP = 1 / 32  # features are stored as bytes
+TALK_RANGE = 3e-3  # a voice within 25 dB of its loud blocks is talking
+TALK_HOLD_BLOCKS = blocks_in(0.1)
+
+
+class BandMeter:
+    """Measures whole signals in the suppressor's frames and bands."""
+
+    def __init__(self, rate: int, blocks: int) -> None:
+        self.framing, self._blocks = choose_framing(Settings(sample_rate=rate)), blocks
+        bands, block = new_bands(self.framing), self.framing.block
+        weights = band_weights(band_positions(rate, FRAME_BLOCKS * block)).astype(np.float32)
+        self._window, self._weights = bands.analysis, weights * bands.scale
+        self.widths = weights.sum(axis=0)  # in bins; zero for a band that the rate lacks
+        self.unit = float(self._window @ self._window)  # a band's power in white noise of power 1
+
+    def spectra(self, signal: Signal) -> np.ndarray:
+        """Of each block of a mic's signal, as late as the canceller takes it."""
+        size, block = len(self._window), self.framing.block
+        padded = np.pad(signal, (size - block + self.framing.lookahead, 0))
+        return fft.rfft(np.lib.stride_tricks.sliding_window_view(padded, size)[::block][: self._blocks] * self._window)
+
+    def cross(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """The real part of first · second* in each band, in `unit`s."""
+        return (first.real * second.real + first.imag * second.imag) @ self._weights / self.unit
+
+
+def as_codes(features: np.ndarray) -> np.ndarray:
+    return np.clip(np.rint(features / FEATURE_STEP), -127, 127).astype(np.int8)
+
+
+def voice_labels(voice: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    """1 for the blocks in which a voice with these band powers is talking, or just has been."""
+    energy = voice @ widths
+    talking = energy > TALK_RANGE * np.percentile(energy, 98) + 1e-6
+    held = maximum_filter1d(talking, TALK_HOLD_BLOCKS, origin=(TALK_HOLD_BLOCKS - 1) // 2)
+    return held.astype(np.float32)

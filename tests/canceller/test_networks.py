@@ -1,0 +1,71 @@
+"""The shipped weights, and the kernels that run them."""
+
+from importlib import resources
+
+import numpy as np
+import pytest
+
+from aec.canceller.suppress import echo_features, noise_features
+from aec.canceller.suppress.network import infer, load_weights, new_network
+from aec.kernels.jit import entry
+from scripts.suppressor import features
+
+SIZES = {"echo": echo_features.FEATURES, "noise": noise_features.FEATURES}
+pytestmark = [pytest.mark.parametrize("name", SIZES), pytest.mark.slow]
+
+
+def stored(name):
+    return resources.files("aec.canceller.suppress") / f"{name}.npz"
+
+
+def test_the_weights_are_small_and_hold_no_code(name):
+    assert len(stored(name).read_bytes()) < 1_000_000
+    with np.load(stored(name), allow_pickle=False) as arrays:
+        assert {array.dtype.name for array in arrays.values()} == {"int8", "float32"}
+
+
+def test_the_features_are_those_that_the_weights_were_trained_on(name):
+    trained_on = np.load(stored(name))["fingerprint"]
+    assert features.fingerprint(name) == pytest.approx(trained_on, abs=0.02), "train again: see docs/suppressor.md"
+
+
+def test_weights_for_other_features_are_refused(name):
+    with pytest.raises(ValueError, match="features"):
+        new_network(load_weights(name), SIZES[name] + 2)
+
+
+def plain_network(name, inputs):
+    """In float64 numpy, from the shipped file: each block's gains, and last the odds of a voice."""
+    w = dict(np.load(stored(name)))
+
+    def dense(name, x):
+        return (w[f"{name}_weights"] @ x.astype(float)) * w[f"{name}_scales"] + w[f"{name}_bias"]
+
+    def sigmoid(x):
+        return 0.5 + 0.5 * np.tanh(x / 2)
+
+    hidden = cells = np.zeros(len(w["gates_bias"]) // 4)
+    for x in inputs:
+        joined = np.concatenate([np.maximum(dense("embed", x), 0), hidden])
+        enter, keep, candidate, leave = np.split(dense("gates", joined), 4)
+        cells = sigmoid(keep) * cells + sigmoid(enter) * np.tanh(candidate)
+        hidden = sigmoid(leave) * np.tanh(cells)
+        context = dense("context", hidden).reshape(-1, 64)
+        rows = np.concatenate([x[: len(x) // 64 * 64].reshape(-1, 64), context])
+        logits = context[0] + w["local_out"] @ np.maximum(w["local"] @ rows + w["local_bias"], 0)
+        yield sigmoid(np.append(logits, w["voice"] @ np.append(hidden, 1)))
+
+
+@entry
+def step(network, values):
+    return infer(network, values)
+
+
+def test_the_compiled_network_matches_a_plain_one(name):
+    network, inputs = new_network(load_weights(name), SIZES[name]), features.of_reference_call(name)[:500]
+    outputs = []
+    for values in inputs:
+        voice = step(network, values)
+        outputs.append(np.append(network.gains, voice))
+    assert np.std(outputs) > 0.2
+    assert np.abs(np.array(outputs) - list(plain_network(name, inputs))).max() < 0.02
