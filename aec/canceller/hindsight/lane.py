@@ -13,7 +13,7 @@ from aec.canceller.timeline import Timeline
 STEP_S = 0.125  # between looks at the canceller's state
 LEARNING_S = 6.0  # of the far end alone with a path that fits, after which there is little more to learn
 LEAST_LEARNING_S = 1.0  # a path that held for less is not worth a second hearing
-SETTLED_S = 2.0  # until so much is learned, the path changes by learning alone
+SETTLED_S = 2.0  # until so much is learned, the path changes and the lock wavers by learning alone
 LONGEST_PASSAGE_S = 20.0
 NOTICE_S = 2.5  # from a change until the canceller's state shows it
 JUMP_MS = 5.0  # the strongest arrival hops by less between reflections
@@ -76,10 +76,12 @@ class Lane:
     def _hear_step(self) -> None:
         self._hear(position := self._listener.position + self._step)
         before, now, passage = self._stats, self._listener.canceller.stats, self._passage
-        self._stats, changed = now, _has_changed(before, now)
+        self._stats, changed = now, _has_jumped(before, now)
         path_is_due = position % (_STEPS_PER_PATH * self._step) == 0
-        if path_is_due and now.locked and (not passage or passage.learned >= self._samples(SETTLED_S)):
-            changed = changed or self._listener.change_since(self._paths[-1]) > NEW_ROOM
+        if not changed and (not passage or passage.learned >= self._samples(SETTLED_S)):
+            changed = before.locked and not now.locked
+            if path_is_due and now.locked:
+                changed = self._listener.change_since(self._paths[-1]) > NEW_ROOM
         if passage and changed and passage.fitted >= self._samples(LEAST_LEARNING_S):
             earliest = max(passage.noticed, position - self._samples(NOTICE_S / 2))
             self._replay_afresh(passage, self._listener.turning_point(self._paths[-2], earliest, position))
@@ -107,7 +109,7 @@ class Lane:
     def _replay_afresh(self, passage: _Passage, stop: int) -> None:
         """The echo has changed again, and the canceller with it. So a new one learns the passage, if time allows."""
         start = passage.start if passage.old_path is None else passage.noticed
-        if self._spent <= stop and stop - start >= self._samples(LEAST_LEARNING_S) and stop > passage.found:
+        if self._spent <= start and stop - start >= self._samples(LEAST_LEARNING_S) and stop > passage.found:
             listener = Listener(EchoCanceller(**vars(self._settings)), far=self._far, mic=self.mic, position=start)
             self._spent += len(listener.hear(stop))
             self._replay(passage, listener)
@@ -144,7 +146,7 @@ class Lane:
         self.out.write(out, start)
 
 
-def _has_changed(before: Stats, now: Stats) -> bool:
+def _has_jumped(before: Stats, now: Stats) -> bool:
     if before.delay_ms is None or now.delay_ms is None:
         return before.delay_ms is not now.delay_ms
-    return (before.locked and not now.locked) or abs(now.delay_ms - before.delay_ms) > JUMP_MS
+    return abs(now.delay_ms - before.delay_ms) > JUMP_MS

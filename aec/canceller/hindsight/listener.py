@@ -8,7 +8,7 @@ from aec.canceller.timeline import Timeline
 from aec.convolution import convolved
 
 MOST_SHIFT_S = 0.01  # past this, the canceller is left to find the jump that drift makes of a step back
-_RUN_UP_S = 0.5  # of sound before the place that is wound back to, beyond the echo path's length
+_RUN_UP_S = 0.2  # of sound before the place that is wound back to, beyond the echo path's length
 
 
 class Listener:
