@@ -1,7 +1,16 @@
+import signal
+
 import pytest
 
 from tests.live.desktops import PipeWire, PulseAudio
 from tests.live.servers import JackServer, Processes
+
+
+def pytest_sessionstart():
+    """In the background or under nohup these are ignored, here and in each program that a test is to stop."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    if hasattr(signal, "SIGHUP"):
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture
