@@ -10,7 +10,6 @@ PROBE = """
 import numpy as np
 from aec.live import SoundCard, play_and_record
 
-pytestmark = pytest.mark.slow
 click = np.zeros(16000)
 click[8000] = 0.5
 capture = play_and_record(click, SoundCard.find("room", "room"))
@@ -26,6 +25,7 @@ def test_the_echo_lags_by_the_simulated_cards_round_trip():
     np.testing.assert_allclose(capture.mic[lag:], 0.5 * signal[:-lag], atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rate", [16_000, 48_000])
 def test_the_echo_lags_by_one_jack_period_and_the_rooms_delay(jack_room, rate):
     server = jack_room(rate, response=np.pad([0.5], (100, 0)))
