@@ -10,7 +10,7 @@ import numba
 
 from aec.kernels.cache import EntryCache
 from aec.kernels.interrupts import signals_at_safe_points
-from aec.kernels.linking import SelfContainedCompiler
+from aec.kernels.linking import InnerCompiler, SelfContainedCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -25,7 +25,7 @@ _OPTIONS = {
 
 def kernel(function: Function) -> Function:
     """Compile a function that only other kernels call."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(Function, numba.njit(pipeline_class=InnerCompiler, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
 def inlined(function: Function) -> Function:
