@@ -87,6 +87,7 @@ def test_a_day_of_calls_on_changing_devices(desktop):
         assert removes_30_db(desktop)
         assert is_heard(desktop, app)
         assert desktop.pactl("get-default-source").strip() == "aec_microphone"
+        desktop.play("speakers", speech(8, RATE, seed=7)).wait()  # the summary's meter needs an unbroken echo
 
     listens_to(desktop)
     call.says("Closed the microphone")
