@@ -150,7 +150,7 @@ def test_without_a_loudspeaker_apps_do_not_play_into_the_call(desktop):
     wait_until(lambda: desktop.pactl("get-default-sink").strip() == "aec_nowhere", "a dummy output", FOLLOW_S)
     desktop.add_sink("dock")
     wait_until(lambda: desktop.pactl("get-default-sink").strip() == "dock", "the new loudspeaker", FOLLOW_S)
-    assert desktop.names("sinks") == ["aec_internal", "dock"]
+    wait_until(lambda: desktop.names("sinks") == ["aec_internal", "dock"], "the dummy output to go", FOLLOW_S)
 
 
 def test_named_devices_are_kept_and_recorded_in_stereo(pulse_room, tmp_path):
