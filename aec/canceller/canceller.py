@@ -13,6 +13,7 @@ from aec.canceller.channel import Channel
 from aec.canceller.front.dsp import Reals, reals
 from aec.canceller.front.framing import choose_framing
 from aec.canceller.front.range_check import both_in_range
+from aec.canceller.suppress.suppressor import lessons
 from aec.errors import InputError
 from aec.kernels.jit import specialise
 from aec.settings import MAX_MIC_CHANNELS, Settings
@@ -145,3 +146,11 @@ class EchoCanceller:
             far_talking=bool(meter["far_blocks"]),
             near_talking=bool(meter["near_talking"]),
         )
+
+
+def rehearse(canceller: EchoCanceller, *, mic: Reals, far: Reals) -> None:
+    """Play made-up sound to a canceller. The filter fits it perfectly, which the suppressor must not come to expect."""
+    kept = [(array, array.copy()) for channel in canceller._channels for array in lessons(channel.state.suppressor)]
+    canceller.process(mic=mic, far=far)
+    for array, before in kept:
+        array[:] = before

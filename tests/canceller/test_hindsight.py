@@ -7,7 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import aec
+from aec.canceller.hindsight.listener import Listener
 from aec.canceller.hindsight.runner import Hindsight
+from aec.canceller.timeline import Timeline
 from tests.canceller.scenes import RATE, heard, silence, spoken, switched
 from tests.signals import noise, ratio_db
 
@@ -58,6 +60,27 @@ def test_the_new_path_is_known_where_the_echo_changes(before, after, at_s):
     changed, earlier = span(at_s + 0.05, at_s + 1), span(at_s - 3, at_s - 0.1)
     assert ratio_db(mic[changed], whole[changed]) > max(12, ratio_db(mic[changed], live[changed]) + 6)
     assert ratio_db(live[earlier], whole[earlier]) > -3
+
+
+@pytest.mark.parametrize("at_s", [0.7, 1.0, 1.3])
+def test_an_echo_that_changes_as_soon_as_it_is_found_is_known_at_the_first_sound(at_s):
+    mic = switched(heard(FAR, delay_ms=100), heard(FAR, seed=5, delay_ms=300) / 2, at_s)[: 12 * RATE]
+    first = span(0, at_s - 0.1)
+    live, whole = (ratio_db(mic[first], out[first]) for out in both(mic, suppress=False))
+    assert whole > max(12, live + 6)
+
+
+def test_winding_back_does_not_teach_the_suppressor_that_the_filter_is_perfect():
+    canceller, mic = aec.EchoCanceller(RATE), np.tanh(20 * heard(FAR)) / 20
+    timelines = {name: Timeline(1) for name in ("far", "mic")}
+    for timeline, signal in zip(timelines.values(), (FAR, mic), strict=True):
+        timeline.write(signal[:, None], 0)
+    listener = Listener(canceller, **timelines)
+    listener.hear(5 * RATE)
+    leak = canceller._channels[0].state.suppressor.analysis.levels.echo_leak.bels
+    learned = leak.copy()
+    listener.wind_back(0, old_path=listener.path(), hush=np.zeros((100, 1), np.float32))
+    assert learned.any() and np.array_equal(leak, learned)
 
 
 @settings(derandomize=True, deadline=None, max_examples=6)

@@ -2,5 +2,5 @@
 
 A canceller is at its worst while it learns: at the far end's first sound, and after the echo has changed. So its output
 is held back. Once it has learned, it is wound back to where the trouble began and hears that passage again, and the
-second result replaces the first. All of this goes through the public interface of `EchoCanceller`.
+second result replaces the first.
 """

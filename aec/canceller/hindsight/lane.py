@@ -82,7 +82,8 @@ class Lane:
             changed = before.locked and not now.locked
             if path_is_due and now.locked:
                 changed = self._listener.change_since(self._paths[-1]) > NEW_ROOM
-        if passage and changed and passage.fitted >= self._samples(LEAST_LEARNING_S):
+        # A newly found echo counts however briefly it held: a device's own canceller may soon remove its direct sound.
+        if passage and changed and (passage.found or passage.fitted >= self._samples(LEAST_LEARNING_S)):
             earliest = max(passage.noticed, position - self._samples(NOTICE_S / 2))
             self._replay_afresh(passage, self._listener.turning_point(self._paths[-2], earliest, position))
             self._passage = _Passage(self._replayed, position, self._paths[-2])
@@ -109,7 +110,7 @@ class Lane:
     def _replay_afresh(self, passage: _Passage, stop: int) -> None:
         """The echo has changed again, and the canceller with it. So a new one learns the passage, if time allows."""
         start = passage.start if passage.old_path is None else passage.noticed
-        if self._spent <= start and stop - start >= self._samples(LEAST_LEARNING_S) and stop > passage.found:
+        if self._spent <= start and stop > max(start, passage.found):
             listener = Listener(EchoCanceller(**vars(self._settings)), far=self._far, mic=self.mic, position=start)
             self._spent += len(listener.hear(stop))
             self._replay(passage, listener)

@@ -49,6 +49,12 @@ def new_suppressor(framing: Framing, *, echo: bool, noise: bool) -> Suppressor:
     )
 
 
+def lessons(suppressor: Suppressor) -> list[Reals]:
+    """The arrays that hold what it has learned of the echo that the filter leaves."""
+    levels, network = suppressor.analysis.levels, suppressor.echo_network
+    return [*levels.far_leak, *levels.echo_leak, *levels.worst_leak, network.cells, network.joined]
+
+
 @inlined
 def suppress(suppressor: Suppressor, evidence: Evidence, out: Reals) -> None:
     """Take in a block, and put the one before it in `out`, suppressed."""
