@@ -10,6 +10,7 @@ MIN_RATE, MAX_RATE = 8_000, 192_000
 MIN_TAIL_MS, MAX_TAIL_MS = 16, 2_000
 MAX_FAR_CHANNELS = 8
 MAX_MIC_CHANNELS = 32
+MAX_MEMORY_GB = 2
 USUAL_TAIL_MS, GROWN_TAIL_MS = 256, 1_024  # a tail that is left open starts at the first, and may grow to the second
 MAX_DELAY_MS = 2_000
 MAX_APART_S = 600  # between the starts of two recorders, and for each silence that one of them left out

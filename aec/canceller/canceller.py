@@ -15,8 +15,9 @@ from aec.canceller.front.framing import choose_framing
 from aec.canceller.front.range_check import both_in_range
 from aec.canceller.suppress.suppressor import lessons
 from aec.errors import InputError
+from aec.footprint import require_room
 from aec.kernels.jit import specialise
-from aec.settings import MAX_MIC_CHANNELS, Settings
+from aec.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -104,8 +105,7 @@ class EchoCanceller:
 
     def _match_shapes(self, mic: Reals, far: Reals) -> None:
         (frames, channels), expected = mic.shape, self._framing.channels
-        if channels > MAX_MIC_CHANNELS:
-            raise InputError(f"mic has {channels} channels and the limit is {MAX_MIC_CHANNELS}; frames come first")
+        require_room(self.settings, channels)
         if len(far) != frames:
             raise InputError(f"mic and far must be equally long, not {frames} and {len(far)} frames")
         if far.shape[1] != expected:

@@ -7,10 +7,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from aec import samples
 from aec.canceller.canceller import EchoCanceller
-from aec.canceller.hindsight.runner import Hindsight
+from aec.canceller.hindsight.runner import Hindsight, held_bytes
 from aec.canceller.in_step import InStep
 from aec.errors import InputError, Parameter
-from aec.settings import MAX_MIC_CHANNELS
+from aec.footprint import require_room
+
+Runner = InStep | Hindsight
 
 _BLOCK_FRAMES = 65_536
 
@@ -27,7 +29,8 @@ def cancel(*, mic: ArrayLike, far: ArrayLike, sample_rate: int, causal: bool = F
     canceller = EchoCanceller(sample_rate, **{"far_channels": far_frames.shape[1], **options})
     if far_frames.shape[1] != canceller.settings.far_channels:
         raise InputError(f"far has {far_frames.shape[1]} channels, but far_channels is {options['far_channels']}")
-    runner, outs = runner_for(canceller, mic_channels=mic_frames.shape[1], causal=causal), []
+    runner = runner_for(canceller, mic_channels=mic_frames.shape[1], frames=len(mic_frames), causal=causal)
+    outs = []
     for start in range(0, len(mic_frames), _BLOCK_FRAMES):
         mic_block, far_block = (frames[start : start + _BLOCK_FRAMES] for frames in (mic_frames, far_frames))
         far_block = np.pad(far_block, ((0, len(mic_block) - len(far_block)), (0, 0)))
@@ -35,12 +38,11 @@ def cancel(*, mic: ArrayLike, far: ArrayLike, sample_rate: int, causal: bool = F
     return samples.like(np.concatenate([*outs, runner.finish().out]), original)
 
 
-def runner_for(canceller: EchoCanceller, *, mic_channels: int, causal: bool) -> InStep | Hindsight:
+def runner_for(canceller: EchoCanceller, *, mic_channels: int, frames: int, causal: bool) -> Runner:
     """What takes a fresh canceller through a recording, and gives the output in step with the input."""
     if causal not in (True, False):
         raise InputError(Parameter("causal"), f" must be True or False, not {causal!r}")
-    if mic_channels > MAX_MIC_CHANNELS:
-        raise InputError(f"mic has {mic_channels} channels and the limit is {MAX_MIC_CHANNELS}; frames come first")
+    require_room(canceller.settings, mic_channels, held_bytes=0 if causal else held_bytes(canceller.settings, frames))
     if causal:
         return InStep(canceller, far_channels=canceller.settings.far_channels, mic_channels=mic_channels)
     return Hindsight(canceller, mic_channels=mic_channels)

@@ -36,7 +36,9 @@ def call(
     It follows the default microphone and loudspeaker, unless options name others,
     and sleeps while no app records. See aec autostart to start it at login.
 
-    On macOS and Windows, install two virtual cables and name them:
+    On Windows, install VB-Cable and select CABLE Output as the app's microphone.
+
+    On macOS, install two virtual cables and name them:
 
     \b
       aec call --speaker-cable "BlackHole 16ch" --microphone-cable "BlackHole 2ch"
@@ -46,7 +48,7 @@ def call(
     from aec.live.outlets.recording import plan_recording
 
     settings = take_settings(choices)
-    if speaker_cable is not None and microphone_cable is not None:
+    if sys.platform == "win32" or (speaker_cable is not None and microphone_cable is not None):
         cables = NamedCables(speaker_cable, microphone_cable, **choices)
         engine = cable_engine(cables, settings, duration_s=duration)
         greeting = f"Cancelling the echo on {cables.card.name}.\nIn the call app, select {cables.advice}."
@@ -58,9 +60,7 @@ def call(
         greeting = "In the call app, select aec_microphone, or make it the default."
         wall_s, events_only = duration or math.inf, True  # at rest it takes no sound that could be counted
     else:
-        raise InputError(
-            "name two virtual cables, such as BlackHole or VB-Cable, with --speaker-cable and --microphone-cable"
-        )
+        raise InputError("name two virtual cables, such as BlackHole's, with --speaker-cable and --microphone-cable")
     plan, end = plan_recording(out=None, folder=record, inputs=[], force=force), time.monotonic() + wall_s
 
     def go_on() -> bool:

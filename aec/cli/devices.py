@@ -11,7 +11,7 @@ from aec.cli.printing import print_json, print_table
 from aec.errors import RunError
 
 if TYPE_CHECKING:
-    from aec.live.devices.names import Listing
+    from aec.live.devices.device import Listing
 
 
 @click.command(short_help="List the sound devices.")

@@ -1,6 +1,6 @@
 """Audio files: reading them in blocks, cancelling recorded pairs, and writing without putting any file at risk."""
 
-from aec.files.cancelling import CancelResult, cancel_blocks, cancel_files
+from aec.files.cancelling import CancelResult, cancel_files
 from aec.files.comparing import compare_files
 from aec.files.curves import write_curves
 from aec.files.destination import check_destination, replacing
@@ -20,7 +20,6 @@ __all__ = [
     "PairOutcome",
     "Trial",
     "align_pair",
-    "cancel_blocks",
     "cancel_files",
     "cancel_folder",
     "check_destination",

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import aec  # loads the canceller on first use, so that merely reading files does not import numba
 from aec.errors import Message, Parameter
@@ -15,6 +15,9 @@ from aec.files.progress import Progress, no_progress, part
 from aec.files.reading import AudioFile, Samples, open_audio
 from aec.files.writing import write_audio
 from aec.measure import Erle, ErleMeter
+
+if TYPE_CHECKING:
+    from aec.canceller.whole import Runner
 
 _SURVEY_SHARE = 0.25  # of the time, for the progress bar
 
@@ -65,15 +68,17 @@ def cancel_files(
     mic_file = mic if isinstance(mic, AudioFile) else open_audio(mic, channel=mic_channel, track=mic_track, role="mic")
     check_channels(far=fars, mic=mic_file)
     with write_audio(out, like=mic_file, force=force) as writer:
+        from aec.canceller.whole import runner_for  # imports numba, so only once the files are known to be good
+
         canceller = aec.EchoCanceller(mic_file.rate, far_channels=far_channels(fars), **options)
+        runner = runner_for(canceller, mic_channels=mic_file.channels, frames=mic_file.frames, causal=causal)
         started, meter = time.perf_counter(), ErleMeter(sample_rate=mic_file.rate)
         listeners = [meter.feed, observer] if observer else [meter.feed]
         advice = Message(" and need ", Parameter("offset"))
         pair = align_pair(
             far=fars, mic=mic_file, offset=offset, advice=advice, progress=part(progress, 0, _SURVEY_SHARE)
         )
-        blocks = cancel_blocks(canceller, pair, part(progress, _SURVEY_SHARE, 1), causal=causal)
-        for far_block, mic_block, out_block in blocks:
+        for far_block, mic_block, out_block in cancel_blocks(runner, pair, part(progress, _SURVEY_SHARE, 1)):
             writer.write(out_block)
             for listener in listeners:
                 listener(far=far_block, mic=mic_block, out=out_block)
@@ -103,13 +108,8 @@ def _open_fars(
     ]
 
 
-def cancel_blocks(
-    canceller: "aec.EchoCanceller", pair: Pair, progress: Progress = no_progress, *, causal: bool = True
-) -> Iterator[tuple[Samples, Samples, Samples]]:
-    """Run a fresh canceller over a pair. Yield `(far, mic, out)` blocks, with the canceller's latency taken out."""
-    from aec.canceller.whole import runner_for  # imports numba
-
-    runner = runner_for(canceller, mic_channels=pair.mic.channels, causal=causal)
+def cancel_blocks(runner: "Runner", pair: Pair, progress: Progress) -> Iterator[tuple[Samples, Samples, Samples]]:
+    """Take a fresh runner through a pair, and yield `(far, mic, out)` blocks."""
     for far, mic in pair.blocks(progress):
         if len((ready := runner.process(mic=mic, far=far)).out):
             yield ready

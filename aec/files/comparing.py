@@ -13,6 +13,7 @@ from aec.files.progress import Progress, no_progress, part
 from aec.files.reading import AudioFile
 from aec.files.trials import Trial, plan_outputs, run_trials
 from aec.files.writing import AudioWriter
+from aec.footprint import require_room
 from aec.measure import ErleMeter
 from aec.settings import Settings
 
@@ -34,6 +35,8 @@ def compare_files(
     """
     check_channels(far=far, mic=mic)
     lineup = line_up(sample_rate=mic.rate, far_channels=far.channels, suppress=suppress, **options)
+    for settings in lineup:
+        require_room(settings, mic.channels)
     outs = plan_outputs(lineup, folder, inputs=(far, mic), force=force)
     survey_share = 1 / (len(lineup) + 1)
     pair = align_pair(far=far, mic=mic, progress=part(progress, 0, survey_share))
@@ -44,10 +47,12 @@ def compare_files(
 
 
 def _run(pair: Pair, settings: Settings, writer: AudioWriter | None, progress: Progress) -> Trial:
-    from aec.measure.timing import TimedCanceller  # imports numba
+    from aec.canceller.whole import runner_for  # these import numba
+    from aec.measure.timing import TimedCanceller
 
     canceller, meter = TimedCanceller(**dataclasses.asdict(settings)), ErleMeter(sample_rate=settings.sample_rate)
-    for far, mic, out in cancel_blocks(canceller, pair, progress):
+    runner = runner_for(canceller, mic_channels=pair.mic.channels, frames=pair.mic.frames, causal=True)
+    for far, mic, out in cancel_blocks(runner, pair, progress):
         meter.feed(far=far, mic=mic, out=out)
         if writer:
             writer.write(out)

@@ -1,6 +1,5 @@
 import json
 import os
-import pty
 import signal
 import subprocess
 import sys
@@ -16,6 +15,7 @@ import soxr
 import aec
 from aec.cli import main
 from tests.files.pairs import RATE, RECORDINGS, echo, removed_db, run_aec, saved, saved_pair, speech
+from tests.systems import needs_links, posix_only
 
 
 @pytest.fixture(autouse=True)
@@ -181,22 +181,24 @@ def test_an_existing_output_needs_force(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-def test_a_stopped_run_leaves_nothing_behind(tmp_path, number):
+@posix_only("signals between processes")
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_a_stopped_run_leaves_nothing_behind(tmp_path, name):
     saved("mic.wav", np.tile(echo(speech(4)), 60))
     with subprocess.Popen(COMMAND, stderr=subprocess.PIPE, text=True) as process:
         while not any(path.stat().st_size > 1e4 for path in tmp_path.glob(".aec-*")) and process.poll() is None:
             time.sleep(0.01)
-        process.send_signal(number)
+        process.send_signal(signal.Signals[name])
         assert "Traceback" not in process.communicate()[1]
     assert process.returncode != 0
     assert sorted(contents(tmp_path)) == ["far.wav", "mic.wav"]
 
 
 @pytest.mark.slow
+@posix_only("pseudo-terminals")
 def test_a_terminal_gets_a_progress_bar(monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
-    screen, terminal = pty.openpty()
+    screen, terminal = os.openpty()
     with os.fdopen(screen, "rb", buffering=0) as shown, os.fdopen(terminal, "wb") as stderr:
         subprocess.run(COMMAND, stderr=stderr, stdout=subprocess.DEVNULL, check=True)
         assert b"Cancelling" in shown.read(1000)
@@ -221,6 +223,7 @@ def test_a_pair_without_its_options_is_told_which_to_use():
     assert run.exit_code == 2 and "--far FILE --mic FILE" in run.stderr
 
 
+@needs_links
 def test_an_output_that_links_to_itself_is_refused(tmp_path):
     (tmp_path / "out.wav").symlink_to("out.wav")
     run = cancel()
@@ -242,6 +245,7 @@ def test_no_command_drops_a_repeated_option():
     assert cancel("--force", "--force").exit_code == 0
 
 
+@needs_links
 @pytest.mark.parametrize(("link", "target"), [("plot.png", "out.wav"), ("out.wav", "plot.png")])
 def test_a_plot_cannot_take_the_place_of_the_sound(tmp_path, link, target):
     (tmp_path / link).symlink_to(target)

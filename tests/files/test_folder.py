@@ -1,5 +1,7 @@
+import _thread
 import json
 import threading
+import time
 
 import pytest
 
@@ -103,3 +105,20 @@ def test_m4a_pairs_and_videos_are_cancelled_and_give_way_to_a_converted_copy(tmp
     assert all(result.erle.steady_db > 15 for result in results)
     saved_pair(tmp_path, "a_")
     assert cancel_folder(tmp_path, out=tmp_path)[0].result.out.name == "a_out.wav"
+
+
+def test_ctrl_c_stops_the_pair_that_is_running(tmp_path):
+    """As on Windows, this Ctrl-C wakes no thread that waits without a time limit."""
+    saved_pair(tmp_path, seconds=60)
+    pressed = threading.Event()
+
+    def slowly(_):
+        if not pressed.is_set():
+            pressed.set()
+            time.sleep(0.2)
+            _thread.interrupt_main()
+            time.sleep(1)
+
+    with pytest.raises(KeyboardInterrupt):
+        cancel_folder(tmp_path, out=tmp_path / "cleaned", progress=slowly)
+    assert not list((tmp_path / "cleaned").iterdir())

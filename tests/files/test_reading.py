@@ -14,6 +14,7 @@ from aec.errors import InputError
 from aec.files import open_audio
 from aec.files.decode.splice import Splice
 from tests.files.pairs import RATE, muxed, saved
+from tests.systems import posix_only
 
 SAMPLES = Path(__file__).parents[3] / "shared/data/formats"
 LAME_DELAY = 1_105
@@ -218,7 +219,7 @@ def test_one_channel_can_be_picked(tmp_path):
         (lambda path: None, "no such file"),
         (Path.touch, "is empty"),
         (Path.mkdir, "a folder"),
-        (os.mkfifo, "a pipe"),
+        pytest.param(lambda path: os.mkfifo(path), "a pipe", marks=posix_only("pipes among its files")),
         (lambda path: path.write_text("minutes of the meeting"), "as audio"),
         (lambda path: path.write_bytes(b"RIFF\0\0\0\0WAVEfmt "), "as audio"),
         (lambda path: saved(path, np.empty(0)), "is empty"),

@@ -1,7 +1,6 @@
 import dataclasses
 import errno
 import os
-import resource
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ from hypothesis.extra.numpy import arrays
 
 from aec.errors import InputError, RunError
 from aec.files import AudioFile, check_destination, open_audio, replacing, write_audio
+from tests.systems import needs_links, posix_only, windows_only
 
 MIC = AudioFile(Path("mic.wav"), rate=16_000, channels=1, frames=20_000, subtype="PCM_16")
 NOISE = np.random.default_rng(0).uniform(-0.5, 0.5, (MIC.frames, 1)).astype(np.float32)
@@ -94,6 +94,7 @@ def test_a_format_that_cannot_hold_the_audio_is_refused(tmp_path, name, like):
 @pytest.mark.parametrize("name", ["out.wav", "out.flac", "out.ogg", "out.mp3", "out.m4a"])
 @pytest.mark.parametrize("missing_bytes", [10, 3_000])
 def test_running_out_of_room_keeps_the_older_file(tmp_path, name, missing_bytes):
+    resource = pytest.importorskip("resource", reason="Windows has no limit on a file's size")
     older = written(tmp_path / name).path.read_bytes()
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (len(older) - missing_bytes, limits[1]))
@@ -113,6 +114,7 @@ def test_an_interrupted_run_keeps_the_older_file(tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["older"]
 
 
+@posix_only("permission bits")
 def test_replacing_keeps_links_and_permissions(tmp_path):
     (tmp_path / "private.txt").touch(0o600)
     (tmp_path / "link.txt").symlink_to("private.txt")
@@ -122,7 +124,7 @@ def test_replacing_keeps_links_and_permissions(tmp_path):
     assert (tmp_path / "private.txt").stat().st_mode & 0o777 == 0o600
 
 
-@pytest.mark.parametrize("link", [os.symlink, os.link])
+@pytest.mark.parametrize("link", [pytest.param(os.symlink, marks=needs_links), os.link])
 def test_an_input_is_never_overwritten_under_another_name(tmp_path, link):
     (tmp_path / "mic.wav").touch()
     link(tmp_path / "mic.wav", tmp_path / "out.wav")
@@ -139,13 +141,19 @@ def test_an_existing_output_needs_force(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "reason"),
-    [("nowhere/out.wav", "no folder"), ("folder", "a folder"), ("pipe", "not a regular"), ("x" * 300, "too long")],
+    [("nowhere/out.wav", "no folder"), ("folder", "a folder"), ("x" * 300, "too long|syntax")],
 )
 def test_an_unwritable_place_is_refused_even_with_force(tmp_path, name, reason):
     (tmp_path / "folder").mkdir()
-    os.mkfifo(tmp_path / "pipe")
     with pytest.raises(InputError, match=reason):
         check_destination(tmp_path / name, force=True)
+
+
+@posix_only("pipes among its files")
+def test_a_pipe_is_not_replaced(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(InputError, match="not a regular"):
+        check_destination(tmp_path / "pipe", force=True)
 
 
 @pytest.mark.parametrize(("rate", "channels"), [(8_000, 1), (44_100, 2), (96_000, 1)])
@@ -170,3 +178,23 @@ def test_a_result_whose_place_is_held_is_kept_beside_it(tmp_path, monkeypatch):
     with pytest.raises(RunError, match=r"access is denied.*out-3\.wav"):
         written(tmp_path / "out.wav")
     assert open_audio(tmp_path / "out-3.wav").frames == MIC.frames
+
+
+@windows_only
+def test_a_player_that_holds_the_older_file_costs_no_result(tmp_path):
+    with written(tmp_path / "out.wav", NOISE[:100]).path.open("rb"), pytest.raises(RunError, match=r"out-2\.wav"):
+        written(tmp_path / "out.wav")
+    assert [open_audio(tmp_path / name).frames for name in ("out.wav", "out-2.wav")] == [100, MIC.frames]
+
+
+def test_a_folder_that_refuses_files_is_asked_once(tmp_path, monkeypatch):
+    asked = []
+
+    def refuse(path, *_):
+        asked.append(path)
+        raise PermissionError(errno.EACCES, "Access is denied")
+
+    monkeypatch.setattr(os, "open", refuse)
+    with pytest.raises(InputError, match="access is denied"):
+        check_destination(tmp_path / "out.wav")
+    assert len(asked) == 1

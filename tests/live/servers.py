@@ -20,6 +20,8 @@ ROOT = Path(__file__).parents[2]
 
 
 def require(present, what):
+    if sys.platform != "linux":
+        pytest.skip("the private sound servers run on Linux")
     if not present:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
 

@@ -7,12 +7,13 @@ import pytest
 
 import aec
 from aec.live import SoundCard
-from aec.live.devices.names import Listing
+from aec.live.devices.device import Listing
 from aec.live.transport import stream
 from aec.live.transport.clocks import PATIENCE_S, TwoClocks
 from aec.live.transport.resampler import Resampler
 from aec.live.transport.ring import Ring
 from aec.live.transport.split import SplitStream, play_and_listen
+from aec.live.transport.stream import DeviceStream
 from tests.live.stepped import SteppedCard
 from tests.signals import echo, noise, ratio_db, room, speech
 
@@ -137,7 +138,7 @@ def test_a_card_whose_microphone_has_a_clock_of_its_own_has_no_gap(ppm, monkeypa
     microphone, speaker, source = SteppedCard(), SteppedCard(), Ring(160, 1)
     ones, nothing, frames, unpaired = np.ones((160, 1), np.float32), np.zeros((160, 0), np.float32), 0, 0
     ticks = np.arange(1, 30_000) / 100
-    with SplitStream(microphone, speaker, source) as feed:
+    with SplitStream(microphone, DeviceStream(speaker, inputs=0, source=source, keep_played=True), lead_s=0.01) as feed:
         for now, is_mic in sorted(
             [(tick / (1 + ppm / 1e6), True) for tick in ticks] + [(tick, False) for tick in ticks]
         ):

@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -19,6 +18,7 @@ from aec.cli.display import status_display
 from aec.live.engine.status import MIC_SILENT, Status
 from tests.live.servers import ROOT, wait_until
 from tests.signals import speech
+from tests.systems import posix_only
 
 pytestmark = pytest.mark.slow
 
@@ -94,6 +94,7 @@ def test_bad_input_is_refused_and_nothing_is_lost(far, tmp_path, monkeypatch, op
     assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
 
 
+@posix_only("signals between processes")
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_the_run_with_complete_files(no_server, far, tmp_path, number):
     live = no_server.aec(*simulate(far, "--record", tmp_path, "--json")).running()
@@ -109,7 +110,10 @@ def test_a_killed_run_loses_at_most_the_last_second(no_server, far, tmp_path):
     assert min(recorded_seconds(tmp_path)) >= 4
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
 def test_a_full_disk_ends_the_run_with_valid_files(no_server, far, tmp_path):
+    import resource
+
     live = no_server.aec(*simulate(far, "--record", tmp_path)).running()
     wait_until((tmp_path / "out.wav").exists, "the recording")
     resource.prlimit(live.process.pid, resource.RLIMIT_FSIZE, (100_000, 100_000))
@@ -119,6 +123,7 @@ def test_a_full_disk_ends_the_run_with_valid_files(no_server, far, tmp_path):
     assert seconds > 1
 
 
+@posix_only("pseudo-terminals")
 def test_a_terminal_shows_meters(no_server, far):
     screen, terminal = os.openpty()
     no_server.env["TERM"] = "xterm"
@@ -160,6 +165,7 @@ def without_portaudio(processes, *arguments):
     return subprocess.run(command, env=processes.env, cwd=ROOT, capture_output=True, text=True, timeout=120)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere sounddevice brings its own")
 @pytest.mark.parametrize("command", [["devices"], ["live", "--far", "recordings/far.wav"]])
 def test_without_portaudio_the_package_is_named(no_server, command):
     done = without_portaudio(no_server, *command)
@@ -175,3 +181,8 @@ def test_a_call_needs_no_portaudio(pulse_room):
 def test_the_simulated_room_needs_no_portaudio(no_server, far):
     done = without_portaudio(no_server, *simulate(far, "--duration", 0.3, "--monitor", "simulated"))
     assert (done.returncode, done.stderr.splitlines()[-1].endswith("Ctrl-C stops.")) == (0, True), done.stderr
+
+
+def test_a_duration_too_long_to_count_is_no_limit(tmp_path):
+    soundfile.write(tmp_path / "far.wav", speech(0.2), 16_000)
+    assert CliRunner().invoke(main, simulate(tmp_path / "far.wav", "--duration", 1e308)).exit_code == 0

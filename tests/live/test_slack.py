@@ -1,5 +1,5 @@
 from aec.live import SoundCard
-from aec.live.devices.names import Listing
+from aec.live.devices.device import Listing
 from aec.live.transport.slack import Slack
 
 SERVER = Listing(number=0, name="pulse", detail="ALSA", inputs=2, outputs=2, rate=48_000)

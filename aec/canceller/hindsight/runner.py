@@ -3,12 +3,17 @@
 import numpy as np
 
 from aec.canceller.canceller import EchoCanceller
-from aec.canceller.hindsight.lane import Lane
+from aec.canceller.hindsight.lane import LONGEST_PASSAGE_S, Lane
 from aec.canceller.in_step import Frames, Signals
 from aec.canceller.timeline import Timeline
-from aec.settings import MAX_DELAY_MS, MAX_TAIL_MS
+from aec.settings import MAX_DELAY_MS, MAX_TAIL_MS, Settings
 
 _MEMORY_S = 2 * (MAX_DELAY_MS + MAX_TAIL_MS) / 1000 + 2  # a run-up, and the sound that rings into it
+
+
+def held_bytes(settings: Settings, frames: int) -> float:
+    """The most that a lane keeps of a recording: its mic and output as float32, in buffers up to twice their size."""
+    return 16 * min(frames, (LONGEST_PASSAGE_S + _MEMORY_S) * settings.sample_rate)
 
 
 class Hindsight:

@@ -6,7 +6,7 @@ from typing import Any
 
 from aec.errors import RunError
 from aec.live.devices import libpulse
-from aec.live.devices.names import Listing
+from aec.live.devices.device import Listing
 from aec.live.devices.threads import within
 
 ANSWER_LIMIT_S = 3

@@ -4,23 +4,24 @@ import contextlib
 import math
 from dataclasses import dataclass, replace
 from functools import partial
+from time import perf_counter
 from typing import Any
 
 import numpy as np
 
 from aec.errors import InputError, RunError
-from aec.live.devices.device import BLOCK_S, Direction, Exchange, Samples
-from aec.live.devices.names import Listing, choose
-from aec.live.devices.portaudio import list_devices, or_abandon, skip_shutdown, sounddevice
+from aec.live.devices.device import BLOCK_S, Direction, Exchange, Listing, Samples
+from aec.live.devices.names import choose
+from aec.live.devices.portaudio import CLOSE_LIMIT_S, OPEN_LIMIT_S, list_devices, or_abandon, skip_shutdown, sounddevice
 from aec.live.devices.threads import hurry
+from aec.live.devices.windows import WASAPI
 from aec.settings import BUFFER_MS, MAX_BUFFER_MS, MAX_RATE, MIN_BUFFER_MS, MIN_RATE, require_between
 
 SERVER_ALIASES = {"default", "pulse", "pipewire"}  # ALSA's names for the sound server
 SERVER_INPUT_MS = 30  # a server queues input itself, and with more PortAudio would take blocks in bursts
 MAX_SERVER_INPUT_MS = 240
 MAX_GROWN_BUFFER_MS = 160
-OPEN_LIMIT_S = 6
-CLOSE_LIMIT_S = 1
+CORE_AUDIO_SHARE = 0.25  # of the buffer: there the latency is the length of a block, and a round trip waits for four
 TIMED_OUT = -9987  # PortAudio's paTimedOut
 BACKLOG_BLOCKS = 30  # late blocks in a row; a few are only a hiccup being caught up
 
@@ -53,6 +54,10 @@ class SoundCard:
         """A duplex pair by name, part of a name or number. What is left out is the system's default."""
         devices = list_devices()
         microphone, speaker = choose(devices, input_device, "input"), choose(devices, output_device, "output")
+        if microphone.detail == WASAPI and output_device is not None:  # one name's choice of a host API holds for both
+            microphone = choose(devices, input_device, "input", speaker.detail)
+        elif input_device is not None:
+            speaker = choose(devices, output_device, "output", microphone.detail)
         return cls(input=microphone, output=speaker, rate=speaker.rate if rate is None else rate, buffer_ms=buffer_ms)
 
     @property
@@ -70,6 +75,15 @@ class SoundCard:
     @property
     def max_outputs(self) -> int:
         return self.output.outputs if self.output else 0
+
+    @property
+    def latencies_s(self) -> tuple[float, float]:
+        """What to ask of PortAudio for the input and the output."""
+        if self.sides[0].detail == "Core Audio":
+            output_s = max(BLOCK_S, CORE_AUDIO_SHARE * self.buffer_ms / 1000)
+        else:
+            output_s = max(BLOCK_S, self.buffer_ms / 1000 - BLOCK_S)  # PortAudio adds a block
+        return self.server_input_ms / 1000 if self.sides[0].name in SERVER_ALIASES else output_s, output_s
 
     def halves(self) -> "tuple[SoundCard, SoundCard] | None":
         """The microphone and the loudspeaker apart, unless they are sure to share a clock."""
@@ -96,7 +110,7 @@ class SoundCard:
             if "sample rate" in str(error):
                 own_rates = " and ".join({str(side.rate) for side in self.sides})
                 raise InputError(f"{self.name!r} cannot run at {self.rate} Hz; its own rate is {own_rates}") from None
-            raise RunError(f"cannot open {self.name!r}: {error.args[0]}") from None
+            raise RunError(f"cannot open {self.name!r}: {error}") from None
 
 
 class _Connection:
@@ -106,8 +120,7 @@ class _Connection:
         self._exchange = exchange
         self._nothing = np.zeros((card.rate, 0), np.float32)
         self._host = card.sides[0].detail
-        output_s = max(BLOCK_S, card.buffer_ms / 1000 - BLOCK_S)  # PortAudio adds a block
-        input_s = card.server_input_ms / 1000 if card.sides[0].name in SERVER_ALIASES else output_s
+        input_s, output_s = card.latencies_s
         if card.input and card.output:
             layout: tuple[Any, ...] = (card.input.number, card.output.number), (inputs, outputs), (input_s, output_s)
             opener = partial(library.Stream, callback=self._duplex)
@@ -122,10 +135,10 @@ class _Connection:
             samplerate=card.rate,
             blocksize=0 if "JACK" in self._host else round(BLOCK_S * card.rate),  # JACK's own period adds no delay
             dtype="float32",
-            extra_settings=library.WasapiSettings(auto_convert=True) if "WASAPI" in self._host else None,
+            extra_settings=library.WasapiSettings(auto_convert=True) if self._host == WASAPI else None,
         )
         hurry(real_time=True)  # the callback's thread inherits this
-        self._longest_wait_s = math.inf
+        self._longest_wait_s = self._longest_pause_s = self._called_at = math.inf
         try:
             self._stream = self._start()
         except library.PortAudioError as error:
@@ -134,6 +147,8 @@ class _Connection:
             self._stream = self._start()  # PortAudio allows one second, which a stalled server overruns
         self.latency_s = float(np.sum(self._stream.latency))
         self._longest_wait_s = np.ravel(self._stream.latency)[0] + BLOCK_S / 2  # past this PortAudio polls in a spin
+        if self._host == WASAPI:  # it flags no gap, but a callback that comes later than the buffer lasts has made one
+            self._longest_pause_s = float(np.min(self._stream.latency))
 
     def _start(self) -> Any:
         stream = self._open()
@@ -170,14 +185,18 @@ class _Connection:
         with contextlib.suppress(TimeoutError):
             or_abandon(CLOSE_LIMIT_S, self._stream.close)
 
+    def _had_gap(self, status: Any) -> bool:
+        previous, self._called_at = self._called_at, perf_counter()
+        return bool(status) or self._called_at - previous > self._longest_pause_s
+
     def _duplex(self, heard: Samples, to_play: Samples, _: int, time: Any, status: Any) -> None:
         if self._host == "ALSA":  # the others queue no input, and their time stamps mean little
             late = time.currentTime - time.inputBufferAdcTime > self._longest_wait_s
             self._late_blocks = self._late_blocks + 1 if late else 0
-        self._exchange(heard, to_play, bool(status))
+        self._exchange(heard, to_play, self._had_gap(status))
 
     def _input(self, heard: Samples, frames: int, _: Any, status: Any) -> None:
-        self._exchange(heard, self._nothing[:frames], bool(status))
+        self._exchange(heard, self._nothing[:frames], self._had_gap(status))
 
     def _output(self, to_play: Samples, frames: int, _: Any, status: Any) -> None:
-        self._exchange(self._nothing[:frames], to_play, bool(status))
+        self._exchange(self._nothing[:frames], to_play, self._had_gap(status))

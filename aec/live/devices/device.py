@@ -1,6 +1,7 @@
 """What a stream needs from a sound card, real or simulated."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Literal, Protocol
 
 import numpy as np
@@ -17,6 +18,26 @@ Exchange = Callable[[Samples, Samples, bool], None]
 Direction = Literal["input", "output"]
 
 BLOCK_S = 0.01
+
+
+@dataclass(frozen=True, kw_only=True)
+class Listing:
+    """One line of `aec devices`."""
+
+    number: int
+    name: str
+    detail: str  # PortAudio's host API, or the sound server's description
+    inputs: int
+    outputs: int
+    rate: int
+    default_input: bool = False
+    default_output: bool = False
+
+    def is_default(self, direction: Direction) -> bool:
+        return self.default_input if direction == "input" else self.default_output
+
+    def __str__(self) -> str:
+        return f"{self.number} {self.name!r} ({self.detail})"
 
 
 def tamed(frames: Samples) -> Samples:

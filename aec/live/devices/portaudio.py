@@ -2,17 +2,23 @@
 
 import atexit
 import contextlib
+import ctypes
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
 from aec.errors import RunError
-from aec.live.devices.names import Listing
+from aec.live.devices.device import Listing
 from aec.live.devices.threads import Result, within
+from aec.live.devices.windows import WASAPI, with_true_rates
 
 SCAN_LIMIT_S = 10  # listing the devices opens each of them
+OPEN_LIMIT_S = 6
+CLOSE_LIMIT_S = 1
+COM_MULTITHREADED = 0
 
 # PortAudio's list of streams is not thread-safe.
 _one_at_a_time = threading.Lock()
@@ -23,7 +29,7 @@ def sounddevice() -> Any:
     """The module, imported late because it cannot be imported without PortAudio."""
     try:
         with _stderr_restored():
-            return within(SCAN_LIMIT_S, lambda: __import__("sounddevice"))
+            return within(SCAN_LIMIT_S, _with_com(lambda: __import__("sounddevice")))
     except TimeoutError:
         raise RunError("the sound system does not answer") from None
     except OSError:
@@ -33,28 +39,33 @@ def sounddevice() -> Any:
 
 
 def list_devices() -> list[Listing]:
+    """On Windows the defaults are WASAPI's. PortAudio's own are MME's, which are slow and name no device."""
     library = sounddevice()
-    default_input, default_output = library.default.device
-    return [
+    hosts, defaults = library.query_hostapis(), tuple(library.default.device)
+    for host in hosts:
+        if host["name"] == WASAPI and host["devices"]:
+            defaults = host["default_input_device"], host["default_output_device"]
+    listings = [
         Listing(
             number=device["index"],
             name=device["name"],
-            detail=library.query_hostapis(device["hostapi"])["name"],
+            detail=hosts[device["hostapi"]]["name"],
             inputs=device["max_input_channels"],
             outputs=device["max_output_channels"],
             rate=round(device["default_samplerate"]),
-            default_input=device["index"] == default_input,
-            default_output=device["index"] == default_output,
+            default_input=device["index"] == defaults[0],
+            default_output=device["index"] == defaults[1],
         )
         for device in library.query_devices()
     ]
+    return with_true_rates(listings)
 
 
 def or_abandon(limit_s: float, job: Callable[[], Result]) -> Result:
     """PortAudio waits for ever on a sound server that has died."""
     try:
         with _one_at_a_time:
-            return within(limit_s, job)
+            return within(limit_s, _with_com(job))
     except TimeoutError:
         skip_shutdown()
         raise
@@ -63,6 +74,19 @@ def or_abandon(limit_s: float, job: Callable[[], Result]) -> Result:
 def skip_shutdown() -> None:
     """At exit PortAudio closes every stream, and there is now one that it must not touch."""
     atexit.unregister(sounddevice()._exit_handler)
+
+
+def _with_com(job: Callable[[], Result]) -> Callable[[], Result]:
+    """WASAPI needs COM on each thread that calls it, and PortAudio starts that only on the first."""
+
+    def run() -> Result:
+        if sys.platform == "win32":
+            ole = ctypes.windll.ole32
+            ole.CoInitializeEx(None, COM_MULTITHREADED)
+            ole.CoIncrementMTAUsage(ctypes.byref(ctypes.c_void_p()))  # or COM would end with this thread
+        return job()
+
+    return run
 
 
 @contextlib.contextmanager

@@ -100,10 +100,10 @@ class _Connection:
         self._thread.start()
 
     def _run(self, room: Room, exchange: Exchange, heard: Samples, buffers: list[Samples]) -> None:
-        due = time.monotonic()
-        while not self._closed.wait(max(0, due - time.monotonic())):
-            missed = time.monotonic() - due > PATIENCE_S
-            due = (time.monotonic() if missed else due) + self._block_s
+        due = time.perf_counter()
+        while not self._closed.wait(max(0, due - time.perf_counter())):
+            missed = time.perf_counter() - due > PATIENCE_S
+            due = (time.perf_counter() if missed else due) + self._block_s
             oldest = buffers.pop(0)
             heard[:] = room.hear(oldest.sum(axis=1) / max(1, oldest.shape[1]))[:, None]
             exchange(heard, oldest, missed)

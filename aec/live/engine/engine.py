@@ -71,7 +71,7 @@ class Engine:
         self._parts: list[Part] = [self.feed]
         self._contexts: list[AbstractContextManager[Any]] = []
         self._meters = Meters(feed.rate)
-        self._last_frame = math.inf if duration_s is None else round(duration_s * feed.rate)
+        self._last_frame = math.inf if duration_s is None else round(duration_s * feed.rate, 0)  # may be infinite
         self._frames = 0
         self._in_step = InStep(self.canceller, far_channels=feed.far_channels, mic_channels=1)
         self._stats = self.canceller.stats

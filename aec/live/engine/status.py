@@ -18,7 +18,7 @@ FAR_SOUND_DB = -50.0
 SEARCH_S = 4.0  # of far-end sound, by when an echo path would have been found
 CPU_WINDOW_S = 1.0
 
-MIC_SILENT = "The microphone is silent: is it muted, or the wrong device?"
+MIC_SILENT = "The microphone is silent: is it muted, the wrong device or, on macOS, not allowed in Privacy & Security?"
 MIC_CLIPPING = "The microphone is clipping: turn its gain or the loudspeaker down."
 NO_ECHO_PATH = "No echo path found: fine on headphones; otherwise check the choice of devices and the volume."
 

@@ -9,6 +9,7 @@ from aec.live.devices.card import SERVER_ALIASES, SoundCard
 from aec.live.devices.device import Device, Samples
 from aec.live.devices.names import choose
 from aec.live.devices.portaudio import list_devices
+from aec.live.devices.windows import MME_NAME_LENGTH
 from aec.live.engine.engine import Engine
 from aec.live.monitor.feedback import HowlGuard
 from aec.live.transport.bridge import Bridge
@@ -17,7 +18,6 @@ from aec.live.transport.split import play_and_listen
 from aec.live.transport.stream import DeviceStream, Source
 from aec.settings import Settings
 
-MME_NAME_LENGTH = 31  # Windows lists a device once for each host API, and this one cuts its name short
 MAX_REFERENCE_WAIT_S = 0.025  # any longer, and the reference could come after its echo
 
 

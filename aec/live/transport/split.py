@@ -20,17 +20,20 @@ STEP_S = 0.015  # PortAudio's callbacks wander by a block
 def play_and_listen(device: Device, source: Source) -> "DeviceStream | SplitStream":
     """One duplex stream wherever that is known to have one clock."""
     halves = device.halves() if isinstance(device, SoundCard) else None
-    return SplitStream(*halves, source) if halves else DeviceStream(device, source=source)
+    if not halves:
+        return DeviceStream(device, source=source)
+    microphone, speaker = halves
+    # The driver holds at least a block of what is played, so the microphone need not wait for the newest one.
+    return SplitStream(microphone, DeviceStream(speaker, inputs=0, source=source, keep_played=True), lead_s=BLOCK_S)
 
 
 class SplitStream:
-    def __init__(self, microphone: Device, speaker: Device, source: Source) -> None:
-        self.rate, self.far_channels, self.echo_path = microphone.rate, source.channels, microphone.name
-        self._mic = DeviceStream(microphone)
-        self._speaker = DeviceStream(speaker, inputs=0, source=source, keep_played=True)
-        # The driver holds at least a block of what is played, so the microphone need not wait for the newest one.
-        self._clocks = TwoClocks(self.rate, source.channels, step_s=STEP_S, backlog_s=CAPTURE_S, lead_s=BLOCK_S)
-        self._nothing = np.zeros((0, 1), np.float32), np.zeros((0, source.channels), np.float32)
+    def __init__(self, microphone: Device, speaker: DeviceStream, *, lead_s: float) -> None:
+        """`speaker` either plays the far end or hears it, at least `lead_s` before it sounds."""
+        self.rate, self.far_channels, self.echo_path = microphone.rate, speaker.channels, microphone.name
+        self._mic, self._speaker = DeviceStream(microphone), speaker
+        self._clocks = TwoClocks(self.rate, speaker.channels, step_s=STEP_S, backlog_s=CAPTURE_S, lead_s=lead_s)
+        self._nothing = np.zeros((0, 1), np.float32), np.zeros((0, speaker.channels), np.float32)
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as stack:
@@ -59,7 +62,7 @@ class SplitStream:
         self._speaker.check()
 
     def take(self) -> tuple[Samples, Samples]:
-        heard, played = self._mic.take()[0], self._speaker.take(wait_s=0)[1]
+        heard, played = self._mic.take()[0], np.hstack(self._speaker.take(wait_s=0))
         if len(heard):
             self._clocks.add_mic(heard, self._mic.heartbeat)
         if len(played):

@@ -44,6 +44,7 @@ class DeviceStream:
         self._slack = Slack(device)
         self.rate = device.rate
         self.far_channels = source.channels if source else 0
+        self.channels = inputs + self.far_channels
         self.echo_path = device.name
         self.xruns = 0
         self.dropped = 0  # frames
@@ -55,7 +56,7 @@ class DeviceStream:
         self._inputs = inputs
         self._source = source
         self._keeps = bool(inputs) or keep_played
-        self._captured = Ring(round(CAPTURE_S * device.rate), inputs + self.far_channels)
+        self._captured = Ring(round(CAPTURE_S * device.rate), self.channels)
         self._overrunning = False
         self._arrived = threading.Event()
         self._closing = threading.Event()
