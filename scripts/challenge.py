@@ -47,7 +47,7 @@ class Call:
 def read_calls(folder: Path) -> list[Call]:
     """Pairs named as in the challenge, such as ID_farend_singletalk_mic with ID_farend_singletalk_lpb or _far."""
     calls = []
-    for path in sorted(folder.glob("*_mic.*")):
+    for path in sorted(folder.glob("*_mic.*"), key=str):  # paths sort without case on Windows
         talk = re.search("|".join(_TALKS), path.name)
         partners = [path.with_stem(path.stem[:-3] + ending) for ending in ("lpb", "far")]
         if talk and (partner := next(filter(Path.exists, partners), None)):

@@ -51,7 +51,7 @@ assert not compiled.buffer, {str(event.data["dispatcher"]) for _, event in compi
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(platform.machine().lower() not in ("x86_64", "amd64"), reason="the docs' lines are for x86-64")
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the docs' lines are for Linux images on x86-64")
 def test_an_image_warmed_on_one_processor_compiles_nothing_on_another(tmp_path):
     page = (ROOT / "docs/voice-agents.md").read_text(encoding="utf-8")
     settings, command = re.search(r"```dockerfile\nENV (.*)\nRUN (.*)\n", page).groups()

@@ -31,10 +31,11 @@ def check_destination(path: StrPath, *, inputs: Iterable[StrPath] = (), force: b
                 raise InputError(f"{path} exists already; use ", Parameter("force", True), " to replace it")
             if not os.access(path, os.W_OK):
                 raise InputError(f"cannot write {path}: it is read-only")
-        folder = path.resolve().parent
-        if not folder.is_dir():
+        target = path.resolve()
+        if not target.parent.is_dir():
             raise InputError(f"cannot write {path}: there is no folder {path.parent}")
-        probe = _temporary(folder)  # `tempfile` would try names for hours in a Windows folder that refuses them all
+        # Only making the file shows whether Windows takes its name. `tempfile` would try for hours where it takes none.
+        probe = _temporary(target.parent) if target.exists() else target
         probe.touch(exist_ok=False)
         probe.unlink()
 
@@ -84,6 +85,8 @@ def write_errors(path: Path) -> Iterator[None]:
 
 def describe(error: Exception) -> str:
     """The operating system's or a decoder's reason, fit to end a sentence."""
+    if isinstance(error, FileNotFoundError):  # Windows has several wordings
+        return "no such file or folder"
     reason = getattr(error, "strerror", None) or getattr(error, "error_string", None) or str(error)
     reason = reason.removeprefix("Error : ").rstrip(".")
     return reason if reason[:2].isupper() else reason[:1].lower() + reason[1:]

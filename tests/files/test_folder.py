@@ -7,6 +7,7 @@ import pytest
 
 from aec.files import cancel_folder
 from tests.files.pairs import echo, muxed, removed_db, run_aec, saved, saved_pair, speech
+from tests.systems import needs_links
 
 
 @pytest.fixture
@@ -55,6 +56,7 @@ def test_a_second_run_needs_force(calls):
     assert codes == [0, 2, 0]
 
 
+@needs_links
 def test_no_output_lands_on_another_pairs_input(calls):
     mic = calls / "two_far_end_mic.flac"
     before = mic.read_bytes()

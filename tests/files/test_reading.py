@@ -2,6 +2,8 @@ import os
 import re
 import signal
 import struct
+import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -141,6 +143,7 @@ def test_an_ogg_that_changes_its_rate_is_refused(tmp_path):
         open_audio(path)
 
 
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
 def test_ctrl_c_is_not_taken_for_the_end_of_a_mended_file(tmp_path, monkeypatch):
     path = saved(tmp_path / "a.wav", tone(10))
     path.write_bytes(path.read_bytes()[:40] + bytes(4) + path.read_bytes()[44:])
@@ -150,6 +153,7 @@ def test_ctrl_c_is_not_taken_for_the_end_of_a_mended_file(tmp_path, monkeypatch)
     def interrupted(splice, buffer):
         monkeypatch.undo()
         signal.raise_signal(signal.SIGINT)
+        time.sleep(0.1)  # the file must stay open for this read
         return read(splice, buffer)
 
     monkeypatch.setattr(Splice, "readinto", interrupted)
@@ -292,7 +296,8 @@ def test_a_wav_from_a_pipe_promises_nothing(tmp_path, size):
     ("name", "codec"), [("a.m4a", "aac"), ("a.mp4", "aac"), ("a.mov", "pcm_s24be"), ("a.mkv", "flac"), ("a.webm", None)]
 )
 def test_what_recorders_save_is_read_in_time_whatever_its_name(tmp_path, name, codec):
-    path = muxed(tmp_path / name, [tone()], codec=codec).rename(tmp_path / os.fsdecode(b"http:caf\xe9.wav"))
+    odd_name = os.fsdecode(b"http:caf\xe9.wav") if sys.platform == "linux" else "通話 café.wav"
+    path = muxed(tmp_path / name, [tone()], codec=codec).rename(tmp_path / odd_name)
     sound = open_audio(path).read(rate=RATE)[:, 0]
     assert len(sound) == 3 * RATE and np.std(sound - tone()) < 0.02
 

@@ -12,7 +12,7 @@ from hypothesis.extra.numpy import arrays
 
 from aec.errors import InputError, RunError
 from aec.files import AudioFile, check_destination, open_audio, replacing, write_audio
-from tests.systems import needs_links, posix_only, windows_only
+from tests.systems import WINDOWS, needs_links, posix_only, windows_only
 
 MIC = AudioFile(Path("mic.wav"), rate=16_000, channels=1, frames=20_000, subtype="PCM_16")
 NOISE = np.random.default_rng(0).uniform(-0.5, 0.5, (MIC.frames, 1)).astype(np.float32)
@@ -141,7 +141,7 @@ def test_an_existing_output_needs_force(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "reason"),
-    [("nowhere/out.wav", "no folder"), ("folder", "a folder"), ("x" * 300, "too long|syntax")],
+    [("nowhere/out.wav", "no folder"), ("folder", "a folder"), ("x" * 300, "cannot write" if WINDOWS else "too long")],
 )
 def test_an_unwritable_place_is_refused_even_with_force(tmp_path, name, reason):
     (tmp_path / "folder").mkdir()
@@ -185,6 +185,12 @@ def test_a_player_that_holds_the_older_file_costs_no_result(tmp_path):
     with written(tmp_path / "out.wav", NOISE[:100]).path.open("rb"), pytest.raises(RunError, match=r"out-2\.wav"):
         written(tmp_path / "out.wav")
     assert [open_audio(tmp_path / name).frames for name in ("out.wav", "out-2.wav")] == [100, MIC.frames]
+
+
+@windows_only
+def test_a_name_that_windows_refuses_is_refused_before_the_work(tmp_path):
+    with pytest.raises(InputError, match="cannot write"):
+        check_destination(tmp_path / "who is this?.wav")
 
 
 def test_a_folder_that_refuses_files_is_asked_once(tmp_path, monkeypatch):

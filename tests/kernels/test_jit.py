@@ -74,6 +74,7 @@ def program(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     monkeypatch.setattr(config, "CACHE_DIR", "")
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)  # or reloading the settings would bring it back
     program = Program(tmp_path)
     assert program.run() == (20, True)
     return program

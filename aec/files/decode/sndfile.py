@@ -1,8 +1,8 @@
 """WAV, FLAC, AIFF and their kin, through libsndfile."""
 
 import contextlib
-import functools
 import os
+import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -45,6 +45,14 @@ def native_name(path: Path) -> bytes | Path:
 
 
 class _Sound(soundfile.SoundFile):
+    def __init__(self, source: Splice | bytes | Path) -> None:
+        self._reading = threading.Lock()
+        super().__init__(source)
+
+    def close(self) -> None:
+        with self._reading:  # Ctrl-C can leave a read running in its thread
+            super().close()
+
     def seekable(self) -> bool:
         """Stop soundfile from seeking after each read, which fails in FLAC of unknown length."""
         return False
@@ -55,7 +63,10 @@ class _Sound(soundfile.SoundFile):
             yield chunk
 
     def _next_chunk(self, frames: int) -> Samples:
-        read = functools.partial(self.read, frames, dtype="float32", always_2d=True)
+        def read() -> Samples:
+            with self._reading:
+                return self.read(frames, dtype="float32", always_2d=True)
+
         if not isinstance(self.name, Splice):
             return read()
         # A splice is read through Python callbacks. In the main thread Ctrl-C would end there, as a false end of file.
