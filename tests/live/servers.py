@@ -44,10 +44,10 @@ def hurry(*processes):
 class Command:
     """A running `aec`, whose messages can be read as they come."""
 
-    def __init__(self, processes, *arguments, **options):
+    def __init__(self, processes, *arguments, python=sys.executable, **options):
         self._out, self._err = (Path(tempfile.mkdtemp(dir=processes.folder), "text") for _ in range(2))
         with self._out.open("w") as out, self._err.open("w") as err:
-            self.process = processes.start(sys.executable, "-m", "aec", *arguments, stdout=out, stderr=err, **options)
+            self.process = processes.start(python, "-m", "aec", *arguments, stdout=out, stderr=err, **options)
 
     @property
     def messages(self):
