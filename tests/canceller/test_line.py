@@ -10,8 +10,10 @@ from hypothesis import strategies as st
 
 import aec
 from aec.canceller.line import locator
+from aec.canceller.line.expectation import EchoPath
 from aec.canceller.line.line import MAX_QUEUED_S
 from aec.canceller.line.outbox import Outbox
+from aec.canceller.timeline import Timeline
 from tests.canceller.scenes import heard, spoken
 from tests.signals import noise, ratio_db
 from tests.telephone import Call
@@ -71,6 +73,17 @@ def test_the_networks_troubles_do_not_upset_the_filter(conditions):
     outcome = through_a_line(**{"answers": 3, "talks_over": (2,), **conditions})
     assert worst_removed_db(outcome) > 25
     assert outcome.voice_lost_db(outcome.call.talks_over[0]) < 2
+
+
+def test_a_loss_is_found_in_the_next_packet_however_steep_the_seam():
+    far, timeline = spoken("far", 2, RATE), Timeline(1)
+    timeline.write(far[:, None], 0)
+    template = locator.Template.learned(EchoPath.of(np.ones((1, 1), np.float32)))
+    packets = {start: far[start : start + PACKET] for start in range(0, len(far), PACKET)}
+    for start in (start for start in list(packets)[2:] if np.std(packets[start]) > 0.01):
+        finder = locator.Locator(timeline, RATE)
+        finder.step(packets[start - 2 * PACKET], start - 2 * PACKET, template, wide=False)
+        assert finder.step(packets[start], start - PACKET, template, wide=False) == PACKET and finder.matched
 
 
 @slow

@@ -60,7 +60,7 @@ class Locator:
         self.matched = False  # whether the last packet was plainly echo
         self._far = far
         self._rate = rate
-        self._heard = np.zeros(ORDER, np.float32)
+        self._heard = np.zeros(0, np.float32)  # pieces that were too short for a look
         self._scores = np.zeros(1, np.float32)  # the present shift is in the middle
         self._searches = 0
 
@@ -68,10 +68,10 @@ class Locator:
         """What to add to `position` in the far end, for it to go with `mic`."""
         self.matched = False
         self._heard = heard = np.concatenate([self._heard, mic])
-        duration_s = (len(heard) - ORDER) / self._rate
+        duration_s = len(heard) / self._rate
         if duration_s < SHORTEST_S:
             return 0
-        self._heard = heard[-ORDER:]
+        self._heard = heard[:0]  # whitened across a lost packet, the seam would drown the echo
         if heard @ heard < QUIET * len(heard):
             return 0
         start, whitener = position + len(mic) - len(heard), _whitener(heard, template.white_floor)
