@@ -15,6 +15,7 @@ from aec.kernels.memory import copy
 SMOOTHING = f32(smoothing(0.0185))
 MARGIN = f32(0.3)  # a rival must be this much quieter to count, or chance would chip at the local voice
 SLOPE = f32(5)  # and has taken over when it leaves half as much
+UNDER_A_VOICE = f32(2)  # the nimble filter can learn a held vowel, so there it must win by up to 5 dB more
 UNPROVEN = f32(4)  # filters that have lately done no good, as on a headset, must win by 6 dB more
 
 
@@ -38,7 +39,8 @@ def choose(
     _follow_power(mic, window, by_none)
     handicap = f32(1) if proven else UNPROVEN
     for k in range(len(mic)):
-        error = steady[k] + scaled(nimble[k] - steady[k], _lead(by_nimble[k], by_steady[k]))
+        doubt = f32(1) + UNDER_A_VOICE * min(f32(1), by_steady[k] / (by_none[k] + TINY))
+        error = steady[k] + scaled(nimble[k] - steady[k], _lead(doubt * by_nimble[k], by_steady[k]))
         by_filter = handicap * min(by_steady[k], by_nimble[k])
         blend.spectrum[k] = scaled(mic[k] - error, f32(1) - _lead(by_none[k], by_filter))
     ifft(blend.spectrum, window)
