@@ -81,6 +81,13 @@ def test_double_talk_harms_neither_the_voice_nor_the_filter(near_db, voice_db):
     assert result.erle_db(12.1) > 22
 
 
+@pytest.mark.parametrize("start_s", [8, 8.5, 9, 9.5])
+def test_a_vowel_near_the_far_ends_pitch_is_not_learned_as_echo(start_s):
+    far = spoken("far", 13)
+    near = np.concatenate([silence(start_s), spoken("near", 13 - start_s)])
+    assert run(far, heard(far) + near).voice_db(near, start_s, start_s + 3.4) > 32
+
+
 @pytest.mark.parametrize("ppm", [-500, -80, 500])
 def test_clock_drift_is_measured_and_followed(ppm):
     far = speech(25)
