@@ -6,9 +6,9 @@ So the output is not louder than the mic, even while both filters are wrong.
 
 from typing import NamedTuple
 
-from aec.canceller.front.dsp import TINY, Reals, Spectra, clamp, f32, ifft, power, reals, scaled, spectra
+from aec.canceller.front.dsp import TINY, Reals, Scalars, Spectra, clamp, f32, ifft, power, reals, scaled, spectra
 from aec.canceller.front.framing import Framing
-from aec.canceller.front.units import smoothing
+from aec.canceller.front.units import blocks_in, smoothing
 from aec.kernels.jit import kernel
 from aec.kernels.memory import copy
 
@@ -16,6 +16,7 @@ SMOOTHING = f32(smoothing(0.0185))
 MARGIN = f32(0.3)  # a rival must be this much quieter to count, or chance would chip at the local voice
 SLOPE = f32(5)  # and has taken over when it leaves half as much
 UNDER_A_VOICE = f32(2)  # the nimble filter can learn a held vowel, so there it must win by up to 5 dB more
+OPENING_BLOCKS = blocks_in(2.0)  # but not in the far end's first sound, when the steady filter has yet to learn
 UNPROVEN = f32(4)  # filters that have lately done no good, as on a headset, must win by 6 dB more
 
 
@@ -30,18 +31,19 @@ def new_blend(framing: Framing) -> Blend:
 
 @kernel
 def choose(
-    blend: Blend, steady: Spectra, nimble: Spectra, mic: Spectra, proven: bool, window: Reals, echo: Reals
+    blend: Blend, steady: Spectra, nimble: Spectra, mic: Spectra, record: Scalars, window: Reals, echo: Reals
 ) -> None:
-    """From the two filters' errors and the mic, write one block of `echo`. `window` is scratch."""
+    """From the two filters' errors, their `record` and the mic, write one block of `echo`. `window` is scratch."""
     by_steady, by_nimble, by_none = blend.left[0], blend.left[1], blend.left[2]
     _follow_power(steady, window, by_steady)
     _follow_power(nimble, window, by_nimble)
     _follow_power(mic, window, by_none)
-    handicap = f32(1) if proven else UNPROVEN
+    handicap = f32(1) if record.merit > 0 else UNPROVEN
+    doubt = UNDER_A_VOICE if record.played_blocks > OPENING_BLOCKS else f32(0)
     for k in range(len(mic)):
-        doubt = f32(1) + UNDER_A_VOICE * min(f32(1), by_steady[k] / (by_none[k] + TINY))
-        error = steady[k] + scaled(nimble[k] - steady[k], _lead(doubt * by_nimble[k], by_steady[k]))
-        by_filter = handicap * min(by_steady[k], by_nimble[k])
+        doubted = by_nimble[k] * (f32(1) + doubt * min(f32(1), by_steady[k] / (by_none[k] + TINY)))
+        error = steady[k] + scaled(nimble[k] - steady[k], _lead(doubted, by_steady[k]))
+        by_filter = handicap * min(by_steady[k], doubted)
         blend.spectrum[k] = scaled(mic[k] - error, f32(1) - _lead(by_none[k], by_filter))
     ifft(blend.spectrum, window)
     copy(window[len(echo) :], echo)

@@ -88,6 +88,7 @@ def new_model(framing: Framing, tuning: Scalars) -> Model:
         scalars=new_scalars(
             partitions=framing.partitions,
             blocks=0,
+            played_blocks=0,
             mic_energy=0.0,  # of the last block
             mic=0.0,  # this and the next two: smoothed energies of the mic and the errors
             steady=0.0,
@@ -105,13 +106,14 @@ def estimate(model: Model, line: DelayLine, mic: Reals, spectrum: Spectra) -> No
     """Estimate the echo in one block of the mic, given with its spectrum; then learn from it."""
     scalars, window = model.scalars, model.window
     _run_filters(model, line, mic)
-    choose(model.blend, model.steady.error, model.nimble.error, spectrum, scalars.merit > 0, window, model.echo)
+    choose(model.blend, model.steady.error, model.nimble.error, spectrum, scalars, window, model.echo)
 
     scalars.mic_energy = dot(mic, mic)
     scalars.mic += ENERGY_SMOOTHING * (scalars.mic_energy - scalars.mic)
     scalars.steady += ENERGY_SMOOTHING * (model.steady.scalars.error_energy - scalars.steady)
     scalars.nimble += ENERGY_SMOOTHING * (model.nimble.scalars.error_energy - scalars.nimble)
     if model.levels.scalars.far_active:
+        scalars.played_blocks += 1
         error = model.steady.scalars.error_energy
         scalars.merit += MERIT_SMOOTHING * (
             (scalars.mic_energy - error) / (scalars.mic_energy + error + TINY) - scalars.merit
