@@ -11,6 +11,7 @@ from aec.canceller.hindsight.runner import Hindsight, held_bytes
 from aec.canceller.in_step import InStep
 from aec.errors import InputError, Parameter
 from aec.footprint import require_room
+from aec.settings import MAX_FAR_CHANNELS
 
 Runner = InStep | Hindsight
 
@@ -26,9 +27,11 @@ def cancel(*, mic: ArrayLike, far: ArrayLike, sample_rate: int, causal: bool = F
     original = np.asarray(mic)
     mic_frames, far_frames = samples.checked_frames("mic", original), samples.as_frames("far", np.asarray(far))
     far_frames = samples.checked_frames("far", far_frames[: len(mic_frames)])
-    canceller = EchoCanceller(sample_rate, **{"far_channels": far_frames.shape[1], **options})
-    if far_frames.shape[1] != canceller.settings.far_channels:
-        raise InputError(f"far has {far_frames.shape[1]} channels, but far_channels is {options['far_channels']}")
+    if (channels := far_frames.shape[1]) > MAX_FAR_CHANNELS:
+        raise InputError(f"far has {channels} channels and the limit is {MAX_FAR_CHANNELS}; frames come first")
+    canceller = EchoCanceller(sample_rate, **{"far_channels": channels, **options})
+    if channels != canceller.settings.far_channels:
+        raise InputError(f"far has {channels} channels, but far_channels is {options['far_channels']}")
     runner = runner_for(canceller, mic_channels=mic_frames.shape[1], frames=len(mic_frames), causal=causal)
     outs = []
     for start in range(0, len(mic_frames), _BLOCK_FRAMES):

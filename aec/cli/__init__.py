@@ -38,7 +38,7 @@ class _Commands(click.Group):
     def resolve_command(self, ctx: click.Context, args: list[str]) -> tuple[str | None, Any, list[str]]:
         name, command, rest = super().resolve_command(ctx, args)
         if command and not ctx.resilient_parsing:
-            _refuse_repeats(command, rest)
+            _refuse_repeats(command, rest, parent=ctx)
         return name, command, rest
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -53,9 +53,10 @@ class _Commands(click.Group):
             ctx.exit(1)
 
 
-def _refuse_repeats(command: click.Command, args: list[str]) -> None:
+def _refuse_repeats(command: click.Command, args: list[str], *, parent: click.Context) -> None:
     """click would keep the last value, and drop the others without a word."""
-    *_, given = command.make_parser(click.Context(command, resilient_parsing=True)).parse_args(list(args))
+    trial = click.Context(command, parent, resilient_parsing=True)  # the command keeps this context's names for help
+    *_, given = command.make_parser(trial).parse_args(list(args))
     for option, count in Counter(given).items():
         harmless = (
             not isinstance(option, click.Option) or option.multiple or (option.is_flag and not option.secondary_opts)

@@ -59,7 +59,7 @@ def live(
     erle = run_stream(
         engine,
         plan_recording(out=out, folder=record, inputs=[file.path], force=force),
-        greeting=f"Playing {file.name} through {device.name} at {device.rate} Hz. Ctrl-C stops.",
+        greeting=f"Playing {file.name} through {device.name!r} at {device.rate} Hz. Ctrl-C stops.",
         as_json=as_json,
         go_on=lambda: player.feed(stream_s=engine.status.seconds),
     )

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -82,10 +82,13 @@ def cancel_files(
             writer.write(out_block)
             for listener in listeners:
                 listener(far=far_block, mic=mic_block, out=out_block)
+    erle = meter.finish()
+    if erle.erle_db is None and not any(each.track for each in pair.surveys):
+        erle = replace(erle, reason="no echo was found")  # the meter may have been given a silenced far end
     return CancelResult(
         pair=pair,
         out=Path(out),
-        erle=meter.finish(),
+        erle=erle,
         delay_ms=pair.track.delay_ms if pair.track else None,
         drift_ppm=pair.track.drift_ppm if pair.track else None,
         echo_path=canceller.echo_path(),

@@ -43,6 +43,8 @@ def measure_erle_files(
     """As `aec.measure.measure_erle`, but the files may differ in rate and start up to 10 s apart."""
     if out_delay_ms is not None:
         require_between("out_delay_ms", out_delay_ms, -1000 * MAX_OFFSET_S, 1000 * MAX_OFFSET_S)
+    if far and near and near in (far, mic):
+        raise InputError(Parameter("near"), f" must hold the local voice alone, and {near.name} is given twice")
     for audio in filter(None, (mic, out, near)):
         if not any(block.any() for block in audio.blocks()):
             raise InputError(f"{audio.name} is silent throughout, so there is nothing to measure")

@@ -118,7 +118,7 @@ def _are_mixed(fars: Sequence[AudioFile]) -> bool:
 def _doubt(found: Survey, mic: AudioFile, mic_peak: float, advice: str) -> str | None:
     far = found.audio
     if found.same_sound:
-        hint = "; if it holds both signals, give both ", Parameter("far_channel"), " and ", Parameter("mic_channel")
+        hint = "; where a file holds both, choose with ", Parameter("far_channel"), " and ", Parameter("mic_channel")
         problem = "far and mic hold the same sound, so the same file was probably given twice"
         return Message(problem, *(hint if max(far.channels, mic.channels) > 1 else ()))
     if found.track:

@@ -29,6 +29,10 @@ CONTAINERS = {
     ".au": "AU",
 }
 _LOSSY_SUBTYPES = {".ogg": "VORBIS", ".opus": "OPUS", ".mp3": "MPEG_LAYER_III", ".m4a": "AAC"}
+_RATES = {
+    "OPUS": [8000, 12_000, 16_000, 24_000, 48_000],
+    "MPEG_LAYER_III": [8000, 11_025, 12_000, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000],
+}
 _PCM_BITS = {"PCM_U8": 8, "PCM_S8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_32": 32}
 _BITS = _PCM_BITS | {"ULAW": 8, "ALAW": 8, "FLOAT": 32, "DOUBLE": 64}
 _NEXT_BEST = {"PCM_U8": "PCM_S8", "PCM_S8": "PCM_U8", "ALAC_20": "PCM_24", "ALAC_24": "PCM_24", "ALAC_32": "PCM_32"}
@@ -105,7 +109,10 @@ def _create(temporary: Path, path: Path, like: AudioFile) -> contextlib.Abstract
             return M4aFile(temporary, rate=like.rate, channels=like.channels)
         return soundfile.SoundFile(native_name(temporary), "w", like.rate, like.channels, subtype, format=container)
     except (soundfile.LibsndfileError, ValueError) as error:
-        what = f"{like.channels}-channel audio at {like.rate} Hz"
+        if like.rate not in (rates := _RATES.get(subtype, [like.rate])):
+            what = f"{like.rate} Hz (only {', '.join(map(str, rates))})"
+        else:
+            what = f"{like.channels}-channel audio at {like.rate} Hz"
         raise InputError(f"cannot write {path}: its format does not take {what}, but .wav does") from error
 
 

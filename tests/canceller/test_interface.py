@@ -197,3 +197,11 @@ def test_a_later_run_loads_the_kernels_without_a_word():
     aec.EchoCanceller()
     later = subprocess.run([sys.executable, "-c", "import aec; aec.EchoCanceller()"], capture_output=True, check=True)
     assert later.stderr == b""
+
+
+@pytest.mark.parametrize(
+    ("sound", "words"), [(np.zeros((2, 900)), "frames come first"), ("mic.wav", "not str"), (b"pcm!", "not bytes")]
+)
+def test_a_common_slip_is_named(sound, words):
+    with pytest.raises(aec.InputError, match=words):
+        aec.cancel(mic=sound, far=sound, sample_rate=16_000)

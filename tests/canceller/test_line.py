@@ -155,6 +155,14 @@ def test_stamps_may_wrap_and_be_rounded(restart_s):
     assert ratio_db(mic[2 * RATE :], out[2 * RATE :]) > 30
 
 
+@pytest.mark.parametrize(("step", "warnings"), [(0.02, 0), (20, 1), (PACKET, 1), (0, 1)])
+def test_stamps_that_are_not_in_seconds_get_one_warning(caplog, step, warnings):
+    line = aec.Line(RATE)
+    for number in range(150):
+        line.receive(np.zeros(PACKET), number * step)
+    assert caplog.text.count("timestamp_s") == warnings
+
+
 @pytest.mark.parametrize("kind", [bytes, bytearray, memoryview, np.int16, np.float32, np.float64])
 def test_what_comes_back_is_of_the_type_that_went_in(kind):
     pcm = (spoken("near", 0.1, RATE) * 32768).astype(np.int16)

@@ -69,7 +69,7 @@ def test_both_signals_may_be_channels_of_one_file():
     far = speech(4)
     saved("both.wav", np.stack([echo(far)[: len(far)], far], axis=1))
     for too_few in ([], ["--far-channel", 2], ["--mic-channel", 1]):
-        assert "both --far-channel" in cancel(*too_few, "--force", far="both.wav", mic="both.wav", out="x.wav").stderr
+        assert "with --far-channel" in cancel(*too_few, "--force", far="both.wav", mic="both.wav", out="x.wav").stderr
     run = cancel("--far-channel", 2, "--mic-channel", 1, far="both.wav", mic="both.wav")
     assert run.exit_code == 0 and "Warning" not in run.stderr
     assert soundfile.info("out.wav").channels == 1
@@ -235,6 +235,27 @@ def options_with_one_value():
         for option in command.params:
             if isinstance(option, click.Option) and not (option.multiple or option.is_flag):
                 yield name, option.opts[0], option.opts[-1]
+
+
+@pytest.mark.parametrize("name", main.commands)
+def test_every_command_has_the_short_option_for_help(name):
+    assert "-h, --help" in run_aec(name, "-h").stdout
+
+
+def test_swapped_files_do_not_call_the_far_end_silent():
+    far, mic = saved("far.wav", echo(speech(4))), saved("mic.wav", speech(4))
+    assert "not measured: no echo was found" in cancel(far=far, mic=mic).stdout
+
+
+def test_a_rate_that_the_format_lacks_is_refused_with_those_that_it_has():
+    mic = saved("cd.wav", np.zeros(44_100), 44_100)
+    assert "44100 Hz (only 8000," in run_aec("cancel", "--far", mic, "--mic", mic, "-o", "out.opus").stderr
+
+
+@pytest.mark.parametrize("near", ["far.wav", "mic.wav"])
+def test_an_input_cannot_stand_for_the_local_voice(near):
+    run = run_aec("erle", "--far", "far.wav", "--mic", "mic.wav", "--out", "mic.wav", "--near", near)
+    assert run.exit_code == 2 and "--near must hold the local voice alone" in run.stderr
 
 
 def test_no_command_drops_a_repeated_option():

@@ -1,5 +1,6 @@
 """The canceller for programs at the other end of a network."""
 
+import logging
 import math
 import threading
 from dataclasses import replace
@@ -22,6 +23,7 @@ HISTORY_S = 10.0  # before the echo: a search, a replay and the longest echo pat
 PIECE_S = 0.02  # the usual packet; a longer chunk may hide a loss between any two
 STAMP_ERROR_S = 0.002  # stamps in whole milliseconds are this far from exact
 LATEST_S = 2.0  # a stamp from longer ago means that the stamps have wrapped or restarted
+STAMPS_ON_TRIAL = 25  # if none of the first so many follows on from the last, they are not in seconds
 
 
 class Line:
@@ -40,6 +42,7 @@ class Line:
         self._outbox = Outbox(self.sample_rate, self._canceller.settings.far_channels)
         self._follower = Follower(self._canceller, self._outbox)
         self._next_stamp: int | None = None  # of the sample after the newest
+        self._stamps_on_trial = STAMPS_ON_TRIAL
         self._lock = threading.Lock()
 
     @property
@@ -108,6 +111,8 @@ class Line:
                 self._next_stamp += count
             return 0
         stamp = round(timestamp_s * self.sample_rate)
+        if self._next_stamp is not None and self._stamps_on_trial:
+            self._try_stamp(follows_on=abs(self._next_stamp - stamp) < STAMP_ERROR_S * self.sample_rate)
         if self._next_stamp is None or self._next_stamp - stamp > LATEST_S * self.sample_rate:
             self._next_stamp = stamp
         late = self._next_stamp - stamp
@@ -116,6 +121,14 @@ class Line:
         self._next_stamp += max(0, count - late)
         self._follower.now += max(0, -late)
         return max(0, late)
+
+    def _try_stamp(self, *, follows_on: bool) -> None:
+        """It takes no more than a warning, since a muted caller's rare packets look the same."""
+        self._stamps_on_trial = 0 if follows_on else self._stamps_on_trial - 1
+        if not (follows_on or self._stamps_on_trial):
+            logging.getLogger("aec").warning(
+                "Warning: no timestamp_s follows on from the last, so the echo stays. Give seconds, or None."
+            )
 
     def _clean(self, mic: NDArray[np.float32], late: int) -> NDArray[np.float32]:
         out, size = np.empty_like(mic), round(PIECE_S * self.sample_rate)
