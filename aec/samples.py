@@ -22,9 +22,9 @@ def checked_frames(name: str, signal: ArrayLike, *, any_level: bool = False) -> 
 
 def as_frames(name: str, signal: NDArray[Any]) -> NDArray[np.float32]:
     """Contiguous float32 of shape (frames, channels)."""
-    if signal.dtype.kind in "OSU" and not signal.ndim:  # a file's name, bytes or None
-        raise InputError(f"{name} must be an array of samples, not {type(signal.item()).__name__}")
     if signal.ndim != 1 and (signal.ndim != 2 or not signal.shape[1]):
+        if signal.dtype.kind in "OSU" and not signal.ndim:  # a file's name, bytes or None
+            raise InputError(f"{name} must be an array of samples, not {type(signal.item()).__name__}")
         raise InputError(f"{name} must have the shape (frames,) or (frames, channels), not {signal.shape}")
     if signal.dtype is not _FLOAT32:
         if signal.dtype.kind != "f" and not _is_pcm(signal):

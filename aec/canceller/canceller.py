@@ -105,7 +105,8 @@ class EchoCanceller:
 
     def _match_shapes(self, mic: Reals, far: Reals) -> None:
         (frames, channels), expected = mic.shape, self._framing.channels
-        require_room(self.settings, channels)
+        if channels != len(self._channels):
+            require_room(self.settings, channels)
         if len(far) != frames:
             raise InputError(f"mic and far must be equally long, not {frames} and {len(far)} frames")
         if far.shape[1] != expected:
