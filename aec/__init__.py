@@ -7,7 +7,8 @@ from aec.errors import InputError, RunError
 
 if TYPE_CHECKING:
     from aec import files, filters, live, measure
-    from aec.canceller import EchoCanceller, Line, Stats, cancel
+    from aec.canceller import EchoCanceller, Line, Stats
+    from aec.hindsight.whole import cancel
 
 __all__ = ["EchoCanceller", "InputError", "Line", "RunError", "Stats", "cancel", "files", "filters", "live", "measure"]
 
@@ -15,6 +16,8 @@ __all__ = ["EchoCanceller", "InputError", "Line", "RunError", "Stats", "cancel",
 def __getattr__(name: str) -> Any:
     if name in ("files", "filters", "live", "measure"):
         globals()[name] = importlib.import_module(f"aec.{name}")
+    elif name == "cancel":
+        globals()[name] = importlib.import_module("aec.hindsight.whole").cancel
     elif name in __all__:
         globals()[name] = getattr(importlib.import_module("aec.canceller"), name)
     else:

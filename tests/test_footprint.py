@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import aec
-from aec.canceller.whole import runner_for
 from aec.errors import InputError
 from aec.footprint import channel_bytes
+from aec.hindsight.whole import runner_for
 from tests.files.pairs import run_aec, saved
 
 

@@ -2,6 +2,5 @@
 
 from aec.canceller.canceller import EchoCanceller, Stats
 from aec.canceller.line.line import Line
-from aec.canceller.whole import cancel
 
-__all__ = ["EchoCanceller", "Line", "Stats", "cancel"]
+__all__ = ["EchoCanceller", "Line", "Stats"]

@@ -17,7 +17,7 @@ from aec.files.writing import write_audio
 from aec.measure import Erle, ErleMeter
 
 if TYPE_CHECKING:
-    from aec.canceller.whole import Runner
+    from aec.hindsight.whole import Runner
 
 _SURVEY_SHARE = 0.25  # of the time, for the progress bar
 
@@ -68,7 +68,7 @@ def cancel_files(
     mic_file = mic if isinstance(mic, AudioFile) else open_audio(mic, channel=mic_channel, track=mic_track, role="mic")
     check_channels(far=fars, mic=mic_file)
     with write_audio(out, like=mic_file, force=force) as writer:
-        from aec.canceller.whole import runner_for  # imports numba, so only once the files are known to be good
+        from aec.hindsight.whole import runner_for  # imports numba, so only once the files are known to be good
 
         canceller = aec.EchoCanceller(mic_file.rate, far_channels=far_channels(fars), **options)
         runner = runner_for(canceller, mic_channels=mic_file.channels, frames=mic_file.frames, causal=causal)

@@ -47,7 +47,7 @@ def compare_files(
 
 
 def _run(pair: Pair, settings: Settings, writer: AudioWriter | None, progress: Progress) -> Trial:
-    from aec.canceller.whole import runner_for  # these import numba
+    from aec.hindsight.whole import runner_for  # these import numba
     from aec.measure.timing import TimedCanceller
 
     canceller, meter = TimedCanceller(**dataclasses.asdict(settings)), ErleMeter(sample_rate=settings.sample_rate)

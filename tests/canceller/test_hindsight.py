@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import aec
-from aec.canceller.hindsight.listener import Listener
-from aec.canceller.hindsight.runner import Hindsight
 from aec.canceller.timeline import Timeline
+from aec.hindsight.listener import Listener
+from aec.hindsight.runner import Hindsight
 from tests.canceller.scenes import RATE, heard, silence, spoken, switched
 from tests.signals import noise, ratio_db
 

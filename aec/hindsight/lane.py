@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from aec.canceller.canceller import EchoCanceller, Stats
-from aec.canceller.hindsight.listener import MOST_SHIFT_S, Listener
 from aec.canceller.in_step import Frames
 from aec.canceller.timeline import Timeline
+from aec.hindsight.listener import MOST_SHIFT_S, Listener
 
 STEP_S = 0.125  # between looks at the canceller's state
 LEARNING_S = 6.0  # of the far end alone with a path that fits, after which there is little more to learn

@@ -3,9 +3,9 @@
 import numpy as np
 
 from aec.canceller.canceller import EchoCanceller
-from aec.canceller.hindsight.lane import LONGEST_PASSAGE_S, Lane
 from aec.canceller.in_step import Frames, Signals
 from aec.canceller.timeline import Timeline
+from aec.hindsight.lane import LONGEST_PASSAGE_S, Lane
 from aec.settings import MAX_DELAY_MS, MAX_TAIL_MS, Settings
 
 _MEMORY_S = 2 * (MAX_DELAY_MS + MAX_TAIL_MS) / 1000 + 2  # a run-up, and the sound that rings into it

@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from aec import samples
 from aec.canceller.canceller import EchoCanceller
-from aec.canceller.hindsight.runner import Hindsight, held_bytes
 from aec.canceller.in_step import InStep
 from aec.errors import InputError, Parameter
 from aec.footprint import require_room
+from aec.hindsight.runner import Hindsight, held_bytes
 from aec.settings import MAX_FAR_CHANNELS
 
 Runner = InStep | Hindsight
