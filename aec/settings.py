@@ -31,6 +31,7 @@ class Settings:
     tail_ms: float | None = None
     suppress: bool = True
     denoise: bool = False
+    agc: bool = False
     far_channels: int = 1
     step: float | None = None  # this and the next three: None is the algorithm's own default
     kappa: float | None = None
@@ -42,7 +43,7 @@ class Settings:
         if self.tail_ms is not None:
             require_between("tail_ms", self.tail_ms, MIN_TAIL_MS, MAX_TAIL_MS)
         require_between("far_channels", self.far_channels, 1, MAX_FAR_CHANNELS, whole=True)
-        for name in ("suppress", "denoise"):
+        for name in ("suppress", "denoise", "agc"):
             if (switch := getattr(self, name)) not in (True, False):
                 raise InputError(Parameter(name), f" must be True or False, not {switch!r}")
         if not any(self.domain == domain and self.algorithm in names for domain, names in ALGORITHMS.items()):

@@ -48,6 +48,7 @@ class EchoCanceller:
         tail_ms: float | None = None,
         suppress: bool = True,
         denoise: bool = False,
+        agc: bool = False,
         far_channels: int = 1,
         step: float | None = None,
         kappa: float | None = None,
@@ -61,6 +62,7 @@ class EchoCanceller:
             tail_ms=tail_ms,
             suppress=suppress,
             denoise=denoise,
+            agc=agc,
             far_channels=far_channels,
             step=step,
             kappa=kappa,
@@ -147,6 +149,16 @@ class EchoCanceller:
             far_talking=bool(meter["far_blocks"]),
             near_talking=bool(meter["near_talking"]),
         )
+
+
+def switch(canceller: EchoCanceller, *, denoise: bool, agc: bool) -> None:
+    """Turn these on or off from the next block on, from any thread. The echo path, latency and `settings` stay.
+
+    So noise can be removed only by a canceller that was made with `suppress` or `denoise`.
+    """
+    for channel in canceller._channels:
+        channel.state.suppressor.scalars["removes_noise"] = denoise
+        channel.state.gain_control.scalars["on"] = agc
 
 
 def rehearse(canceller: EchoCanceller, *, mic: Reals, far: Reals) -> None:

@@ -12,6 +12,7 @@ from aec.canceller.front.evidence import Evidence, new_evidence
 from aec.canceller.front.framing import Framing
 from aec.canceller.front.history import History, append, new_history, recent
 from aec.canceller.front.inputs import Inputs, new_inputs, transform
+from aec.canceller.gain_control import GainControl, control_gain, new_gain_control
 from aec.canceller.linear.model import Model, estimate, new_model
 from aec.canceller.linear.output import centre, new_output, subtract
 from aec.canceller.linear.shares import choose_tuning
@@ -40,6 +41,7 @@ class Pipeline(NamedTuple):
     supervisor: Supervisor
     evidence: Evidence
     suppressor: Suppressor
+    gain_control: GainControl
     output: Scalars
     meter: Scalars
     scalars: Scalars
@@ -61,6 +63,7 @@ def new_pipeline(settings: Settings, framing: Framing, column: int) -> Pipeline:
         supervisor=new_supervisor(framing),
         evidence=new_evidence(framing, far),
         suppressor=new_suppressor(framing, echo=bool(settings.suppress), noise=bool(settings.denoise)),
+        gain_control=new_gain_control(on=bool(settings.agc)),
         output=new_output(),
         meter=new_meter(),
         scalars=new_scalars(column=column, filled=0, suppresses=settings.uses_suppressor, pauses=in_time, paused=False),
@@ -142,5 +145,6 @@ def _finish_block(pipeline: Pipeline) -> None:
     else:
         voice, meter.near_talking = voice_by_level(meter, evidence), meter.voice_blocks > 0
     measure(meter, evidence.scalars, voice, mic[: len(out)], out)
+    control_gain(pipeline.gain_control, voice, meter.near_talking, meter.far_blocks > 0, out)
     supervise(pipeline.supervisor, pipeline.model, pipeline.line, pipeline.inputs, pipeline.far, pipeline.mic)
     copy(mic[len(out) :], mic[: len(mic) - len(out)])

@@ -51,6 +51,7 @@ suppress_option = click.option(
     help="Run the adaptive filter alone, without the residual suppressor.",
 )
 denoise_option = click.option("--denoise", is_flag=True, help="Remove the room's noise too: fans, keys, traffic.")
+agc_option = click.option("--agc", is_flag=True, help="Bring the local voice to a steady level.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 plot_option = click.option("--plot", type=PATH, metavar="FILE", help="Draw the result into a PNG, SVG or PDF file.")
 force_option = click.option("--force", is_flag=True, help="Replace output files that exist.")
@@ -60,7 +61,7 @@ def canceller_options(command: Command) -> Command:
     """Add the fields of `Settings` that do not follow from the sound, named as `EchoCanceller` takes them."""
     for name in reversed(KNOBS):
         command = click.option(f"--{name}", type=float, metavar="X", help=knob_help(name))(command)
-    return algorithm_option(domain_option(tail_option(suppress_option(denoise_option(command)))))
+    return algorithm_option(domain_option(tail_option(suppress_option(denoise_option(agc_option(command))))))
 
 
 def knob_help(name: str) -> str:

@@ -1,0 +1,77 @@
+"""Automatic gain control: brings the local voice to a steady level.
+
+The talker's level is the mean amplitude of their last few seconds of voice, so it stands still in pauses and wholly
+forgets an earlier talker. Amplification is applied only while the voice sounds, so that the room's noise and the
+residual echo between words stay as they were. A limiter that looks no further than the block keeps peaks in range.
+"""
+
+import math
+from typing import NamedTuple
+
+from aec.canceller.front.dsp import TINY, Reals, Scalars, clamp, dot, f32, mean, new_scalars, reals
+from aec.canceller.front.units import blocks_in, smoothing
+from aec.kernels.jit import kernel
+
+TARGET = 10 ** (-25 / 20)  # the mean amplitude of blocks of voice; their power then averages about -23 dBFS
+LEAST_DB, MOST_DB = -20.0, 30.0
+CREST = 5.0  # a block further over the talker's level is from a louder talker, and lowers the gain at once
+CEILING = 10 ** (-1 / 20)
+LEVEL_BLOCKS = blocks_in(2.5)
+LEVEL_SMOOTHING = smoothing(0.3)
+ATTACK, RELEASE = smoothing(0.012), smoothing(0.1)  # of the gain in decibels, as a word starts and ends
+LIKELY = 0.5
+
+
+class GainControl(NamedTuple):
+    amplitudes: Reals  # of the latest blocks of voice: a ring
+    scalars: Scalars
+
+
+def new_gain_control(*, on: bool) -> GainControl:
+    return GainControl(reals(LEVEL_BLOCKS), new_scalars(on=on, blocks=0, voice_db=0.0, applied_db=0.0))
+
+
+@kernel
+def control_gain(control: GainControl, voice: float, talking: bool, far_talking: bool, block: Reals) -> None:
+    """Scale an output block in place.
+
+    `voice` is the probability of a local voice, which rises with a word's first sound. `talking` is the slower and
+    surer decision, and only that is believed where the sound may be echo.
+    """
+    own = control.scalars
+    if not own.on and abs(own.applied_db) < 0.01:
+        return
+    if talking and voice > LIKELY:
+        _learn_level(control, block)
+    sounds = voice > LIKELY and (talking or not far_talking)
+    wanted_db = (own.voice_db if sounds else min(own.voice_db, 0.0)) if own.on else 0.0
+    next_db = own.applied_db + (ATTACK if wanted_db > own.applied_db else RELEASE) * (wanted_db - own.applied_db)
+    own.applied_db = 20 * math.log10(_ramp(block, 10 ** (own.applied_db / 20), 10 ** (next_db / 20)))
+
+
+@kernel
+def _learn_level(control: GainControl, block: Reals) -> None:
+    own = control.scalars
+    amplitude = control.amplitudes[own.blocks % LEVEL_BLOCKS] = math.sqrt(dot(block, block) / len(block))
+    own.blocks += 1
+    level = mean(control.amplitudes) * LEVEL_BLOCKS / min(own.blocks, LEVEL_BLOCKS)
+    own.voice_db += LEVEL_SMOOTHING * (_gain_db(level) - own.voice_db)
+    own.voice_db = min(own.voice_db, _gain_db(amplitude / CREST))
+
+
+@kernel
+def _gain_db(level: float) -> float:
+    return clamp(20 * math.log10(TARGET / (level + TINY)), LEAST_DB, MOST_DB)
+
+
+@kernel
+def _ramp(block: Reals, start: float, end: float) -> float:
+    """Move the gain from `start` to `end`, or as much lower and sooner as the peaks need. Return where it ends."""
+    slope = (end - start) / len(block)
+    for i in range(len(block)):
+        most = CEILING / (abs(block[i]) + TINY)
+        slope, end = min(slope, (most - start) / (i + 1)), min(end, most)
+    for i in range(len(block)):
+        gain = start + slope * (i + 1)
+        block[i] *= f32(max(gain, end) if slope < 0 else min(gain, end))
+    return end
