@@ -22,13 +22,14 @@ class M4aFile:
             raise ValueError(f"AAC does not take {channels} channels at {rate} Hz")
         self._container = av.open(f"file:{path}", "w", format="ipod", options={"movie_timescale": str(rate)})
         self._stream = self._container.add_stream("aac", rate, layout=_LAYOUTS[channels])
-        self._stream.bit_rate = channels * min(_BITS_PER_SAMPLE * rate, _MOST_BITS_PER_S)
+        self._codec = self._stream.codec_context
+        self._codec.bit_rate = channels * min(_BITS_PER_SAMPLE * rate, _MOST_BITS_PER_S)
         self._written = 0
 
     def write(self, block: Samples) -> None:
         if len(block):
-            frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(block.T, np.float32), "fltp", self._stream.layout)
-            frame.rate, frame.pts = self._stream.rate, self._written
+            frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(block.T, np.float32), "fltp", self._codec.layout)
+            frame.rate, frame.pts = self._codec.rate, self._written
             self._container.mux(self._stream.encode(frame))
             self._written += len(block)
 

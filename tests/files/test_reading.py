@@ -313,6 +313,12 @@ def test_a_track_is_chosen_among_the_audio_ones_and_starts_when_it_says(tmp_path
             open_audio(path, track=track, role="mic")
 
 
+def test_a_tag_in_an_old_encoding_is_no_obstacle(tmp_path):
+    path = muxed(tmp_path / "a.mkv", [tone()], codec="flac")
+    path.write_bytes(path.read_bytes().replace(b"Track 1", b"Caf\xe9  1"))
+    assert open_audio(path).frames == 3 * RATE
+
+
 def test_a_video_without_sound_is_refused(tmp_path):
     with pytest.raises(InputError, match="no audio track"):
         open_audio(muxed(tmp_path / "a.mkv", [], video=True))

@@ -7,6 +7,7 @@ import contextlib
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -20,6 +21,8 @@ from aec.files.destination import describe
 
 # A playlist in disguise would have FFmpeg open whatever it names.
 _OPTIONS = {"format_whitelist": "mp3,aac,ogg,mov,matroska,asf,avi,flv,amr,mpegts,flac,wav,aiff"}
+# Tags need not be UTF-8. PyAV 19 allows for that by itself, but does not install on Python 3.11.
+_LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 _HOLE_S = (0.08, 3_600)  # time stamps jitter by less, and a longer leap is a new clock
 _PADDING_S = 0.2  # an encoder's delay and its last frame add or hide less than this
 _OPUS_RATES = 8_000, 12_000, 16_000, 24_000
@@ -53,7 +56,9 @@ def contents(path: Path, track: int) -> Contents:
 def chunks(path: Path, track: int, frames: int) -> Iterator[Samples]:
     with _open(path) as container:
         stream = container.streams.audio[track - 1]
-        ending = silence(round(_PADDING_S * stream.rate), stream.channels)  # a change of rate may cost a few frames
+        ending = silence(
+            round(_PADDING_S * stream.codec_context.rate), stream.codec_context.channels
+        )  # a change of rate may cost a few frames
         for chunk in itertools.chain(_samples(container, stream), ending):
             yield chunk[:frames]
             if (frames := frames - len(chunk)) <= 0:
@@ -62,7 +67,7 @@ def chunks(path: Path, track: int, frames: int) -> Iterator[Samples]:
 
 def _samples(container: InputContainer, stream: AudioStream) -> Iterator[Samples]:
     """In the track's first rate and layout, which joined files may change along the way."""
-    rate, layout, channels = _rate(stream), stream.layout, stream.channels
+    rate, layout, channels = _rate(stream), stream.codec_context.layout, stream.codec_context.channels
     yield from silence(round(_lead_s(container, stream) * rate), channels)
     converter, kind = av.AudioResampler(), None
     for hole_s, frame in itertools.chain(_frames(container, stream), [(0.0, None)]):
@@ -104,7 +109,7 @@ def _rate(stream: AudioStream) -> int:
     """Opus always decodes at 48 kHz, and its header keeps the rate that was recorded."""
     head = stream.codec_context.extradata or b""
     recorded = int.from_bytes(head[12:16], "little") if head.startswith(b"OpusHead") else 0
-    return recorded if recorded in _OPUS_RATES else stream.rate
+    return recorded if recorded in _OPUS_RATES else stream.codec_context.rate
 
 
 def _lead_s(container: InputContainer, stream: AudioStream) -> float:
@@ -135,7 +140,7 @@ def _describe_track(stream: AudioStream) -> str:
 @contextlib.contextmanager
 def _open(path: Path) -> Iterator[InputContainer]:
     try:
-        with av.open(f"file:{path}", options=_OPTIONS, metadata_errors="replace") as container:
+        with av.open(f"file:{path}", options=_OPTIONS, **_LENIENT_TAGS) as container:
             yield container
     except av.FFmpegError as error:
         raise InputError(
