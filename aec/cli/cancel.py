@@ -21,8 +21,8 @@ from aec.cli.printing import (
 from aec.errors import InputError, RunError
 
 if TYPE_CHECKING:
+    from aec.align.survey import Survey
     from aec.files import CancelResult, PairOutcome
-    from aec.files.align.survey import Survey
 
 _NOTABLE_DRIFT_PPM = 10  # less is within the error of a short recording
 

@@ -11,10 +11,11 @@ import aec  # loads the canceller on first use, so that merely reading files doe
 from aec.errors import Message, Parameter
 from aec.files.destination import StrPath, check_destination
 from aec.files.pair import Pair, align_pair, check_channels, far_channels, listed, one_each
-from aec.files.progress import Progress, no_progress, part
-from aec.files.reading import AudioFile, Samples, open_audio
+from aec.files.reading import AudioFile, open_audio
 from aec.files.writing import write_audio
 from aec.measure import Erle, ErleMeter
+from aec.progress import Progress, no_progress, part
+from aec.sound import Samples
 
 if TYPE_CHECKING:
     from aec.hindsight.whole import Runner

@@ -9,12 +9,12 @@ from aec.files.destination import StrPath
 from aec.files.lineup import line_up
 from aec.files.measuring import require_echo
 from aec.files.pair import Pair, align_pair, check_channels
-from aec.files.progress import Progress, no_progress, part
 from aec.files.reading import AudioFile
 from aec.files.trials import Trial, plan_outputs, run_trials
 from aec.files.writing import AudioWriter
 from aec.footprint import require_room
 from aec.measure import ErleMeter
+from aec.progress import Progress, no_progress, part
 from aec.settings import Settings
 
 

@@ -14,8 +14,8 @@ import soundfile
 from aec.errors import InputError, RunError
 from aec.files.cancelling import CancelResult, cancel_files
 from aec.files.destination import StrPath, check_destination, describe, make_folder
-from aec.files.progress import Progress, no_progress
 from aec.files.writing import CONTAINERS
+from aec.progress import Progress, no_progress
 
 _STEM = re.compile(r"(?P<prefix>.*[-_]|)(?P<signal>far|lpb|mic)", re.IGNORECASE | re.DOTALL)
 _ORIGINAL_SUFFIXES = {".m4a", ".aac", ".mp4", ".mov", ".mkv", ".webm", ".wma", ".amr", ".avi", ".flv", ".ts", ".pcm"}

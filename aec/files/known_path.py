@@ -11,12 +11,12 @@ import soxr
 from aec.errors import InputError, Parameter
 from aec.files.destination import StrPath
 from aec.files.lineup import line_up
-from aec.files.progress import Progress, no_progress
 from aec.files.reading import AudioFile
 from aec.files.trials import Trial, plan_outputs, run_trials
 from aec.files.writing import AudioWriter
 from aec.measure import ErleMeter, KnownEcho, make_echo, measure_misalignment
 from aec.measure.echo_path import LEAD_MS
+from aec.progress import Progress, no_progress
 from aec.settings import MAX_TAIL_MS, MIN_TAIL_MS, SNR_DB, Settings, require_between
 
 MAX_FAR_S = 600  # the signals are held in memory

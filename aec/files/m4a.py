@@ -6,7 +6,7 @@ from typing import Self
 import av
 import numpy as np
 
-from aec.files.reading import Samples
+from aec.sound import Samples
 
 _LAYOUTS = {1: "mono", 2: "stereo"}  # with more channels, AAC would take one for the subwoofer's
 _BITS_PER_SAMPLE, _MOST_BITS_PER_S = 4, 128_000  # of each channel

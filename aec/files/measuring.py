@@ -6,15 +6,16 @@ import logging
 
 import numpy as np
 
+from aec.align.readings import read_delays
 from aec.errors import InputError, Message, Parameter
-from aec.files.align.readings import read_delays
 from aec.files.pair import Pair, align_pair
-from aec.files.progress import Progress, no_progress, part
-from aec.files.reading import BLOCK_FRAMES, AudioFile, BlockReader
+from aec.files.reading import AudioFile
 from aec.measure import DelayTrack, Erle, ErleMeter
 from aec.measure.delay import MAX_OFFSET_S
 from aec.measure.erle_report import MIN_COUNTED_S
+from aec.progress import Progress, no_progress, part
 from aec.settings import MAX_FAR_CHANNELS, require_between
+from aec.sound import BLOCK_FRAMES, BlockReader
 
 
 def require_echo(pair: Pair) -> DelayTrack:

@@ -6,14 +6,15 @@ from typing import TypeVar
 
 import numpy as np
 
+from aec.align.sketch import sketched
+from aec.align.survey import SHORTEST_S, Survey, survey
 from aec.errors import InputError, Message, Parameter
-from aec.files.align.sketch import sketched
-from aec.files.align.survey import SHORTEST_S, Survey, survey
-from aec.files.progress import Progress, no_progress, part
-from aec.files.reading import AudioFile, BlockReader, Samples
+from aec.files.reading import AudioFile
 from aec.measure import DelayTrack
 from aec.measure.signals import mono
+from aec.progress import Progress, no_progress, part
 from aec.settings import MAX_APART_S, MAX_FAR_CHANNELS, MAX_MIC_CHANNELS, require_between
+from aec.sound import BlockReader, Samples
 
 Value = TypeVar("Value")
 
@@ -26,7 +27,7 @@ _MIC_SHARE = 0.15  # of the time, for the progress bar
 class Pair:
     """Made by `align_pair`. `far` and `track` are those of the first far file."""
 
-    surveys: tuple[Survey, ...]  # one for each far file
+    surveys: tuple[Survey[AudioFile], ...]  # one for each far file
     mic: AudioFile
     doubt: str | None  # a sentence that names the likely mistake, if the files do not look like a pair
 

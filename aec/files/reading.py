@@ -1,26 +1,24 @@
 """Reading audio files in blocks, at any rate."""
 
 import contextlib
-import itertools
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import soxr
 
 from aec.errors import InputError, Parameter
 from aec.files.decode.choice import decoder_for
-from aec.files.decode.contents import BLOCK_FRAMES, Samples
 from aec.files.destination import StrPath, describe
 from aec.settings import LARGEST_SAMPLE, MAX_RATE, MIN_RATE
+from aec.sound import Samples, Sound
 
 _NOTABLE_LOSS_S = 0.005
 
 
 @dataclass(frozen=True)
-class AudioFile:
+class AudioFile(Sound):
     """A readable audio file, or a track or channel of it. It holds nothing open, and can be read again and again."""
 
     path: Path
@@ -33,27 +31,10 @@ class AudioFile:
     missing_s: float = 0.0  # of what the header promises
 
     @property
-    def seconds(self) -> float:
-        return self.frames / self.rate
-
-    @property
     def name(self) -> str:
         return f"track {self.track} of {self.path}" if self.track else str(self.path)
 
-    def blocks(self, frames: int = BLOCK_FRAMES, *, rate: float | None = None) -> Iterator[Samples]:
-        """Yield `(frames, channels)` blocks, the last one shorter, resampled to `rate` if that is given."""
-        chunks = self._decode()
-        if rate not in (None, self.rate):
-            chunks = resampled(chunks, soxr.ResampleStream(self.rate, rate, self.channels), self.channels)
-        stream = BlockReader(chunks, self.channels)
-        while len(block := stream.read(frames)):
-            yield block
-
-    def read(self, *, rate: int | None = None) -> Samples:
-        """The whole signal, as `(frames, channels)`."""
-        return np.concatenate([np.empty((0, self.channels), np.float32), *self.blocks(rate=rate)])
-
-    def _decode(self) -> Iterator[Samples]:
+    def chunks(self) -> Iterator[Samples]:
         position = 0
         with _read_errors(self.path):
             for chunk in decoder_for(self.path).chunks(self.path, self.track or 1, self.frames):
@@ -100,35 +81,6 @@ def open_audio(path: StrPath, *, channel: int | None = None, track: int | None =
             audio.missing_s,
         )
     return audio
-
-
-class BlockReader:
-    """Serves chunks of any lengths in the lengths that are asked for."""
-
-    def __init__(self, chunks: Iterable[Samples], channels: int) -> None:
-        self._chunks = iter(chunks)
-        self._rest = np.empty((0, channels), np.float32)
-
-    def read(self, frames: int) -> Samples:
-        """The next `frames` frames, or fewer at the end."""
-        parts, held = [self._rest], len(self._rest)
-        while held < frames and (chunk := next(self._chunks, None)) is not None:
-            parts.append(chunk)
-            held += len(chunk)
-        joined = np.concatenate(parts) if len(parts) > 1 else self._rest
-        self._rest = joined[frames:]
-        return joined[:frames]
-
-    def read_padded(self, frames: int) -> Samples:
-        """The next `frames` frames, with silence after the end."""
-        block = self.read(frames)
-        return block if len(block) == frames else np.pad(block, ((0, frames - len(block)), (0, 0)))
-
-
-def resampled(chunks: Iterable[Samples], resampler: soxr.ResampleStream, channels: int) -> Iterator[Samples]:
-    end = np.empty((0, channels), np.float32)
-    for chunk in itertools.chain(chunks, [end]):
-        yield resampler.resample_chunk(chunk, last=chunk is end)
 
 
 def _check_track(path: Path, tracks: list[str], track: int | None, option: Parameter) -> None:

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from aec.files.destination import StrPath, check_destination, make_folder
 from aec.files.lineup import words
-from aec.files.progress import Progress, part
 from aec.files.reading import AudioFile
 from aec.files.writing import AudioWriter, write_audio
 from aec.measure import Erle, Misalignment
+from aec.progress import Progress, part
 from aec.settings import Settings
 
 

@@ -12,7 +12,8 @@ import soundfile
 from aec.errors import InputError, RunError
 from aec.files.decode.sndfile import native_name
 from aec.files.destination import StrPath, describe, replacing
-from aec.files.reading import AudioFile, Samples
+from aec.files.reading import AudioFile
+from aec.sound import Samples
 
 CONTAINERS = {
     ".wav": "WAV",

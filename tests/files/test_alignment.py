@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from aec.align.alignment import Alignment, Move, is_within_reach, plan_alignment
+from aec.align.pieces import Piece
+from aec.align.readings import UNMOVED
 from aec.files import open_audio
-from aec.files.align.alignment import Alignment, Move, is_within_reach, plan_alignment
-from aec.files.align.pieces import Piece
-from aec.files.align.readings import UNMOVED
 from aec.measure import DelayTrack
 from tests.files.pairs import RATE, saved
 

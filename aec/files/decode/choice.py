@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Protocol
 
-from aec.files.decode.contents import Contents, Samples
+from aec.files.decode.contents import Contents
+from aec.sound import Samples
 
 _PYAV_SIGNATURES = (
     rb"ID3|\xff[\xe0-\xff]",  # MP3, AAC

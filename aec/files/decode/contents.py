@@ -1,14 +1,7 @@
-"""What the decoders share: blocks of samples, and what a file holds."""
+"""What a decoder says of a file."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
-Samples = NDArray[np.float32]
-
-BLOCK_FRAMES = 32_768  # long enough to hide Python's overhead, short enough to stay in the cache
 CONVERT = "convert it to WAV, with ffmpeg for example"
 
 
@@ -19,8 +12,3 @@ class Contents:
     frames: int
     subtype: str  # libsndfile's name for the encoding, or else the codec's
     missing_s: float  # of what the header promises
-
-
-def silence(frames: int, channels: int) -> Iterator[Samples]:
-    for start in range(0, frames, BLOCK_FRAMES):
-        yield np.zeros((min(BLOCK_FRAMES, frames - start), channels), np.float32)

@@ -16,8 +16,9 @@ from av.container import InputContainer
 from av.stream import Discard
 
 from aec.errors import InputError
-from aec.files.decode.contents import BLOCK_FRAMES, CONVERT, Contents, Samples, silence
+from aec.files.decode.contents import CONVERT, Contents
 from aec.files.destination import describe
+from aec.sound import BLOCK_FRAMES, Samples, silence
 
 # A playlist in disguise would have FFmpeg open whatever it names.
 _OPTIONS = {"format_whitelist": "mp3,aac,ogg,mov,matroska,asf,avi,flv,amr,mpegts,flac,wav,aiff"}

@@ -10,10 +10,11 @@ from pathlib import Path
 import soundfile
 
 from aec.errors import InputError
-from aec.files.decode.contents import BLOCK_FRAMES, CONVERT, Contents, Samples
+from aec.files.decode.contents import CONVERT, Contents
 from aec.files.decode.splice import Splice
 from aec.files.decode.unfinished import finished, missing_share
 from aec.files.destination import describe
+from aec.sound import BLOCK_FRAMES, Samples
 
 _UNKNOWN_FRAMES = 2**63 - 1  # what libsndfile reports for a stream that was encoded through a pipe
 _SMALL_STEP = 1_024  # frames that a cut-off file may lose beside those that it lacks

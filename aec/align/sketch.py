@@ -3,17 +3,16 @@
 import contextlib
 import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 from typing import IO
 
 import numpy as np
 import soxr
 
-from aec.files.destination import write_errors
-from aec.files.progress import Progress
-from aec.files.reading import AudioFile, BlockReader, resampled
+from aec.errors import RunError
 from aec.measure.correlation import whitened
 from aec.measure.signals import excerpt, mono
+from aec.progress import Progress
+from aec.sound import BlockReader, Sound, resampled
 
 RATE = 8_000  # a small loudspeaker gives little under 2 kHz
 CELL = RATE // 2  # samples: sound is matched half a second at a time
@@ -26,7 +25,7 @@ _SPOOLED_BYTES = 2**20  # a short recording never reaches the disk
 class Sketch:
     """`plain` and `white` read the sound as it is and whitened. Outside the recording they give silence."""
 
-    def __init__(self, audio: AudioFile, plain: IO[bytes], white: IO[bytes], progress: Progress) -> None:
+    def __init__(self, audio: Sound, plain: IO[bytes], white: IO[bytes], progress: Progress) -> None:
         self._plain, self._white = plain, white
         self.length, self.peak = 0, 0.0
         resampler = soxr.ResampleStream(audio.rate, RATE, 1, quality="LQ")
@@ -55,17 +54,19 @@ class Sketch:
             samples[first - start : last - start] = np.frombuffer(file.read((last - first) * kind.itemsize), kind)
         return samples
 
-    def _mixed(self, audio: AudioFile) -> Iterator[np.ndarray]:
+    def _mixed(self, audio: Sound) -> Iterator[np.ndarray]:
         for block in audio.blocks():
             self.peak = max(self.peak, float(np.abs(block).max()))
             yield np.ascontiguousarray(mono(block))[:, None]
 
 
 @contextlib.contextmanager
-def sketched(audio: AudioFile, progress: Progress) -> Iterator[Sketch]:
+def sketched(audio: Sound, progress: Progress) -> Iterator[Sketch]:
     with tempfile.SpooledTemporaryFile(_SPOOLED_BYTES) as plain, tempfile.SpooledTemporaryFile(_SPOOLED_BYTES) as white:
-        with write_errors(Path(tempfile.gettempdir())):
+        try:
             sketch = Sketch(audio, plain, white, progress)
+        except OSError as error:
+            raise RunError(f"cannot write into {tempfile.gettempdir()}: {error.strerror}") from error
         yield sketch
 
 

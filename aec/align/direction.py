@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from aec.files.align.path import learn_path, surplus_db
-from aec.files.align.sketch import CELL, RATE, Sketch, loud_power
-from aec.files.align.trails import SAME_LAG, Trail, joined, typical_drift
+from aec.align.path import learn_path, surplus_db
+from aec.align.sketch import CELL, RATE, Sketch, loud_power
+from aec.align.trails import SAME_LAG, Trail, joined, typical_drift
 from aec.settings import MAX_DELAY_MS
 
 _JUDGED_CELLS = 40

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from aec.files.align.alignment import Alignment, laid
-from aec.files.align.pieces import Piece
-from aec.files.progress import Progress, no_progress
-from aec.files.reading import BLOCK_FRAMES, AudioFile, BlockReader, Samples
+from aec.align.alignment import Alignment, laid
+from aec.align.pieces import Piece
 from aec.measure import DelayTrack, DelayTracker
 from aec.measure.delay import REACH_S
 from aec.measure.delay_track import fit_track
 from aec.measure.signals import TINY
+from aec.progress import Progress, no_progress
+from aec.sound import BLOCK_FRAMES, BlockReader, Samples, Sound
 
 UNMOVED = (Piece(-np.inf, np.inf, 0.0),)
 _SAME_SOUND = 0.9  # of the energy: a resampled or lossy copy shares more at no delay, and an echo far less
@@ -27,8 +27,8 @@ class Readings:
 
 def read_delays(
     *,
-    far: AudioFile,
-    mic: AudioFile,
+    far: Sound,
+    mic: Sound,
     pieces: Sequence[Piece] = UNMOVED,
     reach_s: float = REACH_S,
     progress: Progress = no_progress,

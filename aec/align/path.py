@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aec.files.align.sketch import CELL, RATE, Sketch
-from aec.files.align.trails import SAME_LAG, Trail
+from aec.align.sketch import CELL, RATE, Sketch
+from aec.align.trails import SAME_LAG, Trail
 from aec.measure.signals import TINY, decibels, moving_sum, power, sine_window, spectra
 
 BEFORE, AFTER = RATE // 100, RATE // 10  # samples of a response on either side of its strongest arrival

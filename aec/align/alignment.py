@@ -11,11 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from aec.files.align.pieces import Piece
-from aec.files.decode.contents import BLOCK_FRAMES, Samples, silence
-from aec.files.reading import AudioFile
+from aec.align.pieces import Piece
 from aec.measure import DelayTrack
 from aec.measure.signals import StreamWindow
+from aec.sound import BLOCK_FRAMES, Samples, Sound, silence
 
 AIMED_DELAY_S = 0.06  # leaves room for sound that arrives before the strongest reflection
 _LONGEST_DELAY_S = 0.98  # well within the canceller's reach
@@ -44,7 +43,7 @@ class Alignment:
     def changes_far(self) -> bool:
         return self != Alignment()
 
-    def apply(self, far: AudioFile, *, rate: int, frames: int) -> Iterator[Samples]:
+    def apply(self, far: Sound, *, rate: int, frames: int) -> Iterator[Samples]:
         """Yield the aligned far end at `rate`: `frames` frames in all, in blocks of any length."""
         starts = np.maximum.accumulate([round(np.clip(move.start_s * rate, 0, frames)) for move in self.moves])
         shifts = np.array([round(move.later_s * rate) for move in self.moves])

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aec.align.pieces import Piece
+from aec.align.sketch import CELL, RATE, Sketch
+from aec.align.trails import Trail
 from aec.convolution import convolved
-from aec.files.align.pieces import Piece
-from aec.files.align.sketch import CELL, RATE, Sketch
-from aec.files.align.trails import Trail
 from aec.measure.signals import TINY, moving_sum, power, sine_window, spectra
 
 _FRAME = RATE // 100

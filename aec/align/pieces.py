@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from aec.align.path import AFTER, BEFORE, learn_path
+from aec.align.sketch import CELL, RATE, Sketch
+from aec.align.trails import SAME_LAG, SURE_WEIGHT, Trail, joined, typical_drift
 from aec.convolution import convolved
-from aec.files.align.path import AFTER, BEFORE, learn_path
-from aec.files.align.sketch import CELL, RATE, Sketch
-from aec.files.align.trails import SAME_LAG, SURE_WEIGHT, Trail, joined, typical_drift
 
 _EDGE_CELLS = 24  # next to a cut, that teach the path there
 _LONGEST_DOUBT = 30 * RATE  # samples in which a cut is sought

@@ -7,23 +7,26 @@
 """
 
 from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
 
 import numpy as np
 
-from aec.files.align.alignment import AIMED_DELAY_S, SILENCED, Alignment, Move, is_within_reach, laid, plan_alignment
-from aec.files.align.direction import sort_out
-from aec.files.align.pieces import Piece, chain, cut_up
-from aec.files.align.readings import read_delays
-from aec.files.align.sketch import CELL, RATE, Sketch, sketched
-from aec.files.align.slips import follow_slips, slips_often
-from aec.files.align.trails import SAME_LAG, SURE_WEIGHT, Trail, find_trails, joined
-from aec.files.progress import Progress, part
-from aec.files.reading import AudioFile
+from aec.align.alignment import AIMED_DELAY_S, SILENCED, Alignment, Move, is_within_reach, laid, plan_alignment
+from aec.align.direction import sort_out
+from aec.align.pieces import Piece, chain, cut_up
+from aec.align.readings import read_delays
+from aec.align.sketch import CELL, RATE, Sketch, sketched
+from aec.align.slips import follow_slips, slips_often
+from aec.align.trails import SAME_LAG, SURE_WEIGHT, Trail, find_trails, joined
 from aec.measure import DelayTrack
 from aec.measure.correlation import CERTAIN
 from aec.measure.delay import REACH_S
 from aec.measure.delay_track import fit_track
+from aec.progress import Progress, part
 from aec.settings import MAX_DELAY_MS
+from aec.sound import Sound
+
+Far = TypeVar("Far", bound=Sound)
 
 SHORTEST_S = 1.0  # less than this is too little to find an echo in
 _WELL_TRACED = 0.5  # of the far end's sound; with less found, the exact reading searches as well
@@ -31,10 +34,10 @@ _CANCELLED_S = (-0.01, 1.2 * MAX_DELAY_MS / 1000)  # the canceller may take any 
 
 
 @dataclass(frozen=True)
-class Survey:
+class Survey(Generic[Far]):
     """One far file, as it stands to the mic."""
 
-    audio: AudioFile
+    audio: Far
     track: DelayTrack | None  # the echo's delay in the files as recorded; None if no echo was found
     alignment: Alignment
     returns_mic: bool  # whether the far file repeats the mic's own sound
@@ -43,8 +46,8 @@ class Survey:
 
 
 def survey(
-    far: AudioFile, mic: AudioFile, heard: Sketch, *, offset_s: float | None, alone: bool, progress: Progress
-) -> Survey:
+    far: Far, mic: Sound, heard: Sketch, *, offset_s: float | None, alone: bool, progress: Progress
+) -> Survey[Far]:
     """`heard` is the mic's sketch. A far file that is not `alone` is always moved, to share the others' delay."""
     expected, long_enough = round((offset_s or 0) * RATE), min(far.seconds, mic.seconds) >= SHORTEST_S
     with sketched(far, part(progress, 0, 0.2)) as played:

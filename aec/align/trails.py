@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aec.files.align.sketch import CELL, RATE, Sketch
-from aec.files.progress import Progress
+from aec.align.sketch import CELL, RATE, Sketch
 from aec.measure.correlation import CERTAIN
+from aec.progress import Progress
 from aec.settings import MAX_APART_S
 
 SAME_LAG = RATE * 30 // 1000  # one echo's strongest arrival may hop this far between reflections
