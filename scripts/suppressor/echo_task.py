@@ -7,15 +7,15 @@ from torch import Tensor
 from aec.canceller.front.units import blocks_in
 from aec.canceller.suppress import echo_features
 from aec.canceller.suppress.bands import BANDS
-from scripts.suppressor.calls import simulate
+from aec.simulate import Material, draw_call
 from scripts.suppressor.envelopes import envelope_error
 from scripts.suppressor.examples import BandMeter, as_codes, voice_labels
 from scripts.suppressor.features import analysed
-from scripts.suppressor.sounds import Material
 
 BAND_FEATURES, FEATURES = echo_features.BAND_FEATURES, echo_features.FEATURES
 EMBEDDING, HIDDEN = 128, 160
 CALL_BLOCKS, OPENING_BLOCKS = blocks_in(15.36), blocks_in(4.608)  # many examples are only an opening
+RATES = {16_000: 0.81, 48_000: 0.11, 44_100: 0.02, 32_000: 0.01, 24_000: 0.01, 8_000: 0.04}
 FIRST_HARD_SEED = 10_000
 LOUDEST = 30  # magnitudes are stored relative to the mic's mean, and a burst's are cut to this
 
@@ -31,10 +31,24 @@ WORD_BLOCKS = blocks_in(0.384) // 2  # of the scored ones
 def example(seed: int, material: Material) -> dict[str, np.ndarray]:
     hard = seed >= FIRST_HARD_SEED
     opening = seed % (4 if hard else 2) > 0
-    blocks, call = OPENING_BLOCKS if opening else CALL_BLOCKS, simulate(seed, material, opening=opening, hard=hard)
-    log, meter = analysed(call.far, call.mic, call.rate, blocks), BandMeter(call.rate, blocks)
-    wanted, voice = (meter.cross(spectra, spectra) for spectra in map(meter.spectra, (call.wanted, call.voice)))
-    powers = np.stack([log.error / meter.unit, log.noise / meter.unit, wanted, voice], axis=1) / call.mic_power
+    rng, blocks = np.random.default_rng(seed), OPENING_BLOCKS if opening else CALL_BLOCKS
+    call = draw_call(
+        seed,
+        material,
+        seconds=5 if opening else 16,
+        rate=int(rng.choice(list(RATES), p=list(RATES.values()))),
+        far_channels=2 if rng.random() < 0.03 else 1,
+        harshness=2.5 if hard else 1,
+        **({"talk": "interruption"} if hard and opening and rng.random() < 0.75 else {}),
+    )
+    log, meter = (
+        analysed(call.far.reshape(len(call.mic), -1), call.mic, call.rate, blocks),
+        BandMeter(call.rate, blocks),
+    )
+    local = call.voice + call.tones + call.noise
+    wanted, voice = (meter.cross(spectra, spectra) for spectra in map(meter.spectra, (local, call.voice)))
+    mic_power = np.mean((local + call.echo) ** 2) + 1e-20  # without any glitch
+    powers = np.stack([log.error / meter.unit, log.noise / meter.unit, wanted, voice], axis=1) / mic_power
     return {
         "features": as_codes(log.features),
         "magnitudes": np.minimum(np.sqrt(powers), LOUDEST).astype(np.float16),

@@ -8,7 +8,7 @@ from aec.canceller.front.framing import choose_framing
 from aec.canceller.front.units import blocks_in
 from aec.canceller.suppress.bands import FRAME_BLOCKS, band_positions, band_weights, new_bands
 from aec.settings import Settings
-from scripts.suppressor.sounds import Signal
+from aec.simulate.dsp import Signal
 
 FEATURE_STEP = 1 / 32  # features are stored as bytes
 TALK_RANGE = 3e-3  # a voice within 25 dB of its loud blocks is talking

@@ -19,8 +19,8 @@ from aec.kernels.jit import entry, specialise
 from aec.kernels.memory import copy
 from aec.kernels.pinning import Table, pin, unpin
 from aec.settings import Settings
+from aec.simulate.dsp import Signal
 from scripts.suppressor.examples import BandMeter
-from scripts.suppressor.sounds import Signal
 
 RECORDINGS = Path(__file__).parents[2] / "recordings"
 REFERENCE_BLOCKS = blocks_in(15.36)

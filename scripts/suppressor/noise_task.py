@@ -6,11 +6,11 @@ from torch import Tensor
 
 from aec.canceller.suppress import noise_features
 from aec.canceller.suppress.bands import BANDS
-from scripts.suppressor import events, rooms
+from aec.simulate import Material, draw_call
+from aec.simulate.dsp import at_level
 from scripts.suppressor.envelopes import envelope_error
 from scripts.suppressor.examples import BandMeter, as_codes, voice_labels
 from scripts.suppressor.features import of_band_powers
-from scripts.suppressor.sounds import Material, Signal, Studio, at_level, rms
 
 BAND_FEATURES, FEATURES = noise_features.BAND_FEATURES, noise_features.FEATURES
 EMBEDDING, HIDDEN = 192, 192
@@ -29,35 +29,13 @@ def example(seed: int, material: Material) -> dict[str, np.ndarray]:
     """The voice and the noise are kept apart, so that each lesson can mix them anew."""
     rng = np.random.default_rng([seed, 1])
     rate = int(rng.choice(list(RATES), p=list(RATES.values())))
-    studio = Studio(rng, rate, CLIP_S * rate)
-    noise = events.room_noise(studio, material)
-    while studio.chance(0.3):
-        noise += at_level(events.room_noise(studio, material), studio.between(-20, 0))
-    if studio.chance(0.1):  # it is switched on or off
-        noise[slice(studio.samples(1, 12)) if studio.chance(0.5) else slice(studio.samples(1, 12), None)] *= 0.03
-    noise = at_level(noise, 0) + at_level(studio.noise(), studio.between(-70, -20))
+    talk = str(rng.choice(["monologue", "turns", "words"], p=[0.55, 0.35, 0.1]))
+    call = draw_call(seed, material, seconds=CLIP_S, rate=rate, troubles={"room_noise": 1}, far_end="none", talk=talk)
     meter = BandMeter(rate, BLOCKS)
-    spectra = meter.spectra(_voice(studio, material)), meter.spectra(noise)
+    spectra = meter.spectra(at_level(call.voice + call.tones)), meter.spectra(at_level(call.noise))
     magnitudes = [np.sqrt(meter.cross(spectrum, spectrum)) for spectrum in spectra]
     cosine = meter.cross(*spectra) / (magnitudes[0] * magnitudes[1] + 1e-12)
     return {"bands": np.stack([*magnitudes, cosine]).astype(np.float16), "widths": meter.widths}
-
-
-def _voice(studio: Studio, material: Material) -> Signal:
-    if studio.chance(0.1):
-        voice = events.words(studio, material.speech, (0.3, 3))
-    else:
-        voice = studio.talker(material.speech, (1.5, 12), (0.02, 0.4) if studio.chance(0.6) else (0.3, 3))
-    if studio.chance(0.08):
-        laugh = events.laugh(studio, material.speech) * rms(voice) * studio.log_between(0.7, 2.5)
-        start = studio.rng.integers(studio.length // 2)
-        voice[start : start + len(laugh)] = laugh
-    if studio.chance(0.1):  # the talker turns away, or a quieter one takes over
-        voice[studio.samples(2, 9) :] *= studio.log_between(0.1, 0.7)
-    if studio.chance(0.3):
-        room = rooms.response(studio, material.rooms, studio.log_between(0.15, 0.7), studio.between(-2, 15))
-        voice = rooms.convolve(voice, room)
-    return rooms.delayed(at_level(voice, 0), studio.samples(0.3, 6) if studio.chance(0.6) else 0)
 
 
 def lesson(stored: dict[str, np.ndarray], rng: np.random.Generator) -> dict[str, np.ndarray]:

@@ -1,0 +1,428 @@
+"""What goes wrong in a call. A trouble is a function from a sound to that sound, at one stage of its way.
+
+They act in the order of this file. Levels are relative to the echo, which is at 0 dB while it sounds.
+"""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+import numpy as np
+import scipy
+import soxr
+
+from aec.simulate import dynamics, music, noises, rooms, voices
+from aec.simulate.dsp import (
+    Signal,
+    active_rms,
+    at_level,
+    convolve,
+    delayed,
+    from_frames,
+    gain,
+    mu_law,
+    place,
+    rms,
+    to_frames,
+)
+from aec.simulate.studio import Studio
+
+Effect = Callable[[Studio, Signal], Signal]
+Rank = Literal["common", "poor", "harsh"]  # a good device has only the first; harshness multiplies the last
+ECHO, VOICE, TONES, NOISE = range(4)  # the rows of the sound at the microphone
+
+
+class Trouble(NamedTuple):
+    stage: str
+    share: float  # of the calls that can have it
+    rank: Rank
+    effect: Effect
+
+
+TROUBLES: dict[str, Trouble] = {}
+
+
+def trouble(stage: str, share: float, rank: Rank = "common") -> Callable[[Effect], Effect]:
+    return lambda effect: TROUBLES.setdefault(effect.__name__, Trouble(stage, share, rank, effect)).effect
+
+
+def _beside(sound: Signal, other: Signal, db: float) -> Signal:
+    return sound + at_level(other, db) * rms(sound)
+
+
+def _spell(s: Studio, name: str, shortest_s: float, longest_s: float) -> slice:
+    start = s.moment(f"{name}_s")
+    end = round(s.setting(f"{name}_ends_s", round((start + s.samples(shortest_s, longest_s)) / s.rate, 2)) * s.rate)
+    return slice(max(0, start), max(0, end))
+
+
+def _holes(s: Studio, share: float) -> Signal:
+    """0 in lost packets, and 1 elsewhere."""
+    size = s.rate // s.pick([25, 50, 100])
+    return np.repeat(s.rng.random(s.length // size + 1) > share, size)[: s.length]
+
+
+# The far end, before the reference is taken
+
+
+@trouble("far", 0.2)
+def far_compressor(s: Studio, far: Signal) -> Signal:
+    return far * dynamics.compressor(s, far)
+
+
+@trouble("far", 0.55)
+def far_noise(s: Studio, far: Signal) -> Signal:
+    return _beside(far, noises.steady(s), s.between(-60, -12))
+
+
+@trouble("far", 0.15)
+def far_noise_reduction(s: Studio, far: Signal) -> Signal:
+    frames = to_frames(far, s.rate)
+    return from_frames(frames * dynamics.noise_reduction(s, frames)[0], s.length)
+
+
+@trouble("far", 0.1)
+def far_clicks(s: Studio, far: Signal) -> Signal:
+    return _beside(far, noises.clatter(s), s.between(-25, -5))
+
+
+@trouble("far", 0.2)
+def far_rumble(s: Studio, far: Signal) -> Signal:
+    return _beside(far, s.wander(s.log_between(0.3, 80)), s.between(-40, -6))
+
+
+@trouble("far", 0.3)
+def far_narrow_band(s: Studio, far: Signal) -> Signal:
+    return s.equalise(far, low_hz=s.log_between(30, 300), high_hz=s.between(3400, 9000))
+
+
+# Between the reference and the air
+
+
+@trouble("loudspeaker", 0.15, "poor")
+def bass_enhancer(s: Studio, played: Signal) -> Signal:
+    """The bass that a small cone cannot play is replaced by its harmonics."""
+    hz = s.log_between(120, 350)
+    bass = convolve(played, s.causal(high_hz=hz))
+    drive = at_level(bass, s.between(0, 12))
+    harmonics = np.tanh(drive) * s.between(0, 2) + np.abs(drive) * s.between(0.1, 1)
+    rest = convolve(played, s.causal(low_hz=hz))
+    return _beside(rest, convolve(harmonics, s.causal(low_hz=hz, high_hz=hz * s.between(3, 7))), s.between(-18, 0))
+
+
+@trouble("loudspeaker", 0.35, "poor")
+def compressor(s: Studio, played: Signal) -> Signal:
+    return played * dynamics.compressor(s, played)
+
+
+@trouble("loudspeaker", 0.1, "poor")
+def multiband_compressor(s: Studio, played: Signal) -> Signal:
+    bass = s.equalise(played, high_hz=s.log_between(200, 2500))
+    return compressor(s, bass) + compressor(s, played - bass)
+
+
+@trouble("loudspeaker", 0.04, "poor")
+def amplifier_sleeps(s: Studio, played: Signal) -> Signal:
+    """It wakes a moment after each silence."""
+    awake = dynamics.envelope(s, played, s.log_between(0.03, 0.5), 0.1) > 0.3
+    return played * dynamics.for_each_sample(s, awake)
+
+
+@trouble("loudspeaker", 0.06, "poor")
+def wireless_codec(s: Studio, played: Signal) -> Signal:
+    """Coding noise under each band's level."""
+    frames = to_frames(played, s.rate)
+    return from_frames(frames * (1 + s.white(frames.size).reshape(frames.shape) * s.log_between(0.02, 0.3)), s.length)
+
+
+@trouble("loudspeaker", 0.5)
+def distortion(s: Studio, played: Signal) -> Signal:
+    """An overdriven amplifier or a small cone: soft or hard clipping, lopsidedness, or a rattle on the bass."""
+    knee = s.setting("_knee", rms(played) * gain(s.setting("headroom_db", round(s.between(1.5, 20), 1))))
+    x, kind = played / knee, s.setting("distortion", s.pick(["soft", "hard", "lopsided", "cone", "rattle"]))
+    if kind == "hard":
+        return knee * np.clip(x, -s.between(0.7, 1.5), 1)
+    if kind in ("soft", "lopsided"):
+        return knee * np.tanh(x if kind == "soft" else x + s.between(-0.4, 0.4) * x * np.tanh(x))
+    excursion = s.equalise(x, high_hz=s.log_between(300, 1200))
+    if kind == "cone":
+        return played / (1 + np.square(excursion + s.between(0, 0.5)))
+    rattle = s.equalise(np.maximum(0, np.abs(excursion) - 0.2) * s.white(), ripple_db=8)
+    return _beside(played, rattle, s.between(-34, -10))
+
+
+# The room. These get two rows, what is played and its echo, and change the second.
+
+
+def _elsewhere(s: Studio, played: Signal) -> Signal:
+    """The echo at another place in the room."""
+    path = rooms.response(s, s.truth["reverberation_s"], s.truth["direct_db"])
+    return convolve(played, delayed(path, s.count(0, s.rate // 500)))
+
+
+def _moving(s: Studio, sound: Signal, depth: float, hz: float) -> Signal:
+    spells = np.clip(2 * s.wander(0.4), 0, 1) if s.chance(0.4) else 1
+    for other in [_elsewhere(s, sound[0]) for _ in range(s.count(1, 2))]:
+        sound[1] += at_level(other) * s.wander(hz) * (1.2 * depth * rms(sound[1]) * spells)
+    return sound
+
+
+@trouble("room", 0.7, "poor")
+def movement(s: Studio, sound: Signal) -> Signal:
+    return _moving(s, sound, s.log_between(0.02, 0.8), s.log_between(0.2, 4))
+
+
+@trouble("room", 0.09, "harsh")
+def restless_path(s: Studio, sound: Signal) -> Signal:
+    """No filter can follow it."""
+    return _moving(s, sound, s.log_between(0.7, 5), s.log_between(3, 25))
+
+
+@trouble("room", 0.14)
+def path_change(s: Studio, sound: Signal) -> Signal:
+    """The laptop is put somewhere else."""
+    after = slice(max(0, s.moment("path_change_s")), None)
+    sound[1, after] = _elsewhere(s, sound[0])[after] * s.log_between(0.5, 2)
+    return sound
+
+
+@trouble("room", 0.04)
+def second_loudspeaker(s: Studio, sound: Signal) -> Signal:
+    sound[1] += delayed(_elsewhere(s, sound[0]), s.samples(0.06, 0.6)) * gain(s.between(-14, 4))
+    return sound
+
+
+# The echo, on its way through buffers and drivers
+
+
+@trouble("echo", 0.33)
+def drift(s: Studio, echo: Signal) -> Signal:
+    """The loudspeaker and the microphone have a clock each."""
+    ppm = s.setting("drift_ppm", round(s.log_between(5, 500)) * s.pick([-1, 1]))
+    return delayed(soxr.resample(echo, s.rate, s.rate * (1 + ppm / 1e6), "MQ"), 0, s.length)
+
+
+@trouble("echo", 0.12)
+def delay_jump(s: Studio, echo: Signal) -> Signal:
+    drawn_ms = round(max(s.log_between(1, 300) * s.pick([-1, 1]), -s.truth["delay_ms"]), 1)
+    jump, after = round(s.setting("jump_ms", drawn_ms) * s.rate / 1000), slice(max(0, s.moment("jump_s")), None)
+    echo[after] = delayed(echo, jump)[after]
+    return echo
+
+
+@trouble("echo", 0.06, "harsh")
+def playback_stalls(s: Studio, echo: Signal) -> Signal:
+    """Each stall leaves a gap and adds to the delay, unless the driver drops a buffer to catch up."""
+    for start in s.rng.integers(s.length, size=s.count(2, 10)):
+        late = s.samples(0.001, 0.08)
+        echo[start:] = delayed(echo[start:], late)
+        if s.chance(0.5) and (later := start + s.samples(0.3, 4)) < s.length:
+            echo[later:] = delayed(echo[later:], -late)
+    return echo
+
+
+@trouble("echo", 0.07)
+def loudspeaker_muted(s: Studio, echo: Signal) -> Signal:
+    echo[_spell(s, "loudspeaker_muted", 1, 20) if s.chance(0.5) else slice(max(0, s.moment("unmuted_s")))] = 0
+    return echo
+
+
+@trouble("echo", 0.08)
+def volume_step(s: Studio, echo: Signal) -> Signal:
+    echo[max(0, s.moment("volume_step_s")) :] *= gain(s.between(-16, 16))
+    return echo
+
+
+@trouble("echo", 0.02, "poor")
+def playback_dropouts(s: Studio, echo: Signal) -> Signal:
+    return echo * _holes(s, s.log_between(0.005, 0.08))
+
+
+@trouble("echo", 0.2, "harsh")
+def half_cancelled(s: Studio, echo: Signal) -> Signal:
+    """A driver's own echo control leaves patches that come and go in time and frequency."""
+    frames, smoothed = to_frames(echo, s.rate), scipy.ndimage.uniform_filter1d
+    patches = smoothed(s.rng.standard_normal((len(frames), s.count(1, 23))), int(s.log_between(3, 150)), axis=0)
+    gains = scipy.special.expit((patches / patches.std() + s.between(-1, 1.5)) * s.log_between(1, 8))
+    columns = (np.linspace(0, 0.999, frames.shape[1]) ** 0.6 * patches.shape[1]).astype(int)
+    return from_frames(frames * smoothed(gains.astype(np.float32)[:, columns], 5, axis=1), s.length)
+
+
+# The local voice
+
+
+def _utter(s: Studio, voice: Signal, sound: Callable[[Studio], Signal], low_db: float, high_db: float) -> Signal:
+    level = active_rms(voice)
+    for start in s.rng.integers(s.length * 7 // 8, size=s.count(1, 3)):
+        uttered = sound(s)[: s.length - start]
+        voice[start : start + len(uttered)] = uttered * level * gain(s.between(low_db, high_db))
+    return voice
+
+
+@trouble("voice", 0.06)
+def whisper(s: Studio, voice: Signal) -> Signal:
+    start = max(0, s.moment("whisper_s")) if s.chance(0.3) else 0
+    voice[start:] = voices.whispered(s, voice)[start:] * gain(s.between(-18, -4))
+    return voice
+
+
+@trouble("voice", 0.05)
+def laugh(s: Studio, voice: Signal) -> Signal:
+    return _utter(s, voice, voices.laugh, -3, 8)
+
+
+@trouble("voice", 0.04)
+def scream(s: Studio, voice: Signal) -> Signal:
+    return _utter(s, voice, voices.scream, 0, 14)
+
+
+@trouble("voice", 0.05)
+def held_notes(s: Studio, voice: Signal) -> Signal:
+    return _utter(s, voice, voices.song, -4, 8)
+
+
+@trouble("voice", 0.08)
+def talker_turns_away(s: Studio, voice: Signal) -> Signal:
+    voice[max(0, s.moment("turns_away_s")) :] *= s.log_between(0.1, 0.7)
+    return voice
+
+
+@trouble("voice", 0.45)
+def distant_talker(s: Studio, voice: Signal) -> Signal:
+    return convolve(voice, rooms.response(s, s.log_between(0.15, 0.7), s.between(-3, 15)))
+
+
+@trouble("voice", 0.4)
+def thin_voice(s: Studio, voice: Signal) -> Signal:
+    return s.equalise(voice, low_hz=s.log_between(60, 400), high_hz=s.log_between(4000, 24_000))
+
+
+# Other sounds in the room. Here the level of the local voice is 0 dB.
+
+
+@trouble("tones", 0.05)
+def keypad(s: Studio, tones: Signal) -> Signal:
+    return tones + music.keypad(s) * gain(s.between(-12, 6))
+
+
+@trouble("noise", 0.22)
+def room_noise(s: Studio, noise: Signal) -> Signal:
+    sound = noises.any_noise(s)
+    while s.chance(0.25):
+        sound += noises.any_noise(s) * gain(s.between(-20, 0))
+    return noise + sound * gain(s.between(-40, -4))
+
+
+@trouble("noise", 0.2)
+def noise_starts(s: Studio, noise: Signal) -> Signal:
+    """A fan, a machine, traffic or an animal sets in, at once or slowly. It may stop again."""
+    spell, rise = _spell(s, "noise", 3, 60), s.samples(0.005, 2)
+    sound = noises.any_noise(s)[spell] * gain(s.between(-28, 0))
+    noise[spell] += sound * np.minimum(1, np.arange(len(sound), dtype=np.float32) / rise)
+    return noise
+
+
+# Between the air and the samples. These get a row for each part, and all parts share what is done to their sum.
+
+
+@trouble("microphone", 0.1, "harsh")
+def opens_to_voices(s: Studio, parts: Signal) -> Signal:
+    """A driver whose gate closes on echo and noise, but not on a voice."""
+    parts[[ECHO, NOISE]] = noise_reduction(s, parts[[ECHO, NOISE]])
+    return parts
+
+
+@trouble("microphone", 0.2, "poor")
+def noise_reduction(s: Studio, parts: Signal) -> Signal:
+    """Noise that only the echo lets through counts as echo."""
+    rows = [ECHO, *(1 + np.flatnonzero(parts[1:].any(axis=1)))]
+    frames = to_frames(parts[rows], s.rate)
+    whole, local = frames.sum(axis=0), frames[1:].sum(axis=0)
+    with_echo, without = dynamics.noise_reduction(s, whole, local)
+    frames *= without
+    frames[ECHO] = whole * with_echo - local * without
+    parts[rows] = from_frames(frames, s.length)
+    return parts
+
+
+@trouble("microphone", 0.08)
+def telephone_band(s: Studio, parts: Signal) -> Signal:
+    return convolve(parts, s.causal(low_hz=s.between(150, 350), high_hz=s.between(3300, 3800)))
+
+
+@trouble("microphone", 0.12, "poor")
+def mic_compressor(s: Studio, parts: Signal) -> Signal:
+    return parts * dynamics.compressor(s, parts.sum(axis=0))
+
+
+@trouble("microphone", 0.15)
+def mic_gain_control(s: Studio, parts: Signal) -> Signal:
+    return parts * dynamics.gain_control(s, parts.sum(axis=0))
+
+
+@trouble("microphone", 0.04)
+def mic_gain_step(s: Studio, parts: Signal) -> Signal:
+    parts[:, max(0, s.moment("mic_gain_step_s")) :] *= gain(s.between(-15, 15))
+    return parts
+
+
+@trouble("microphone", 0.03, "poor")
+def ducking(s: Studio, parts: Signal) -> Signal:
+    """A half-duplex device turns its microphone down while its loudspeaker plays."""
+    playing = np.minimum(1, dynamics.envelope(s, parts[ECHO], s.log_between(0.005, 0.1), s.log_between(0.05, 0.4)))
+    return parts * dynamics.for_each_sample(s, s.log_between(0.1, 0.5) ** playing)
+
+
+@trouble("microphone", 0.1)
+def mic_gate(s: Studio, parts: Signal) -> Signal:
+    return parts * dynamics.gate(s, parts.sum(axis=0))
+
+
+@trouble("microphone", 0.12, "poor")
+def mic_clips(s: Studio, parts: Signal) -> Signal:
+    mic = parts.sum(axis=0)
+    return parts * np.minimum(1, rms(mic) * s.log_between(2, 8) / (np.abs(mic) + 1e-12))
+
+
+@trouble("microphone", 0.05)
+def eight_bits(s: Studio, parts: Signal) -> Signal:
+    """A telephone's mu-law. Its error follows the sound, and is shared among the parts by their size."""
+    mic, sizes = parts.sum(axis=0), np.abs(parts)
+    scale = s.log_between(0.1, 1) / (float(np.abs(mic).max()) + 1e-9)
+    return parts + sizes * ((mu_law(mic * scale) / scale - mic) / (sizes.sum(axis=0) + 1e-12))
+
+
+@trouble("microphone", 0.1)
+def mic_muted(s: Studio, parts: Signal) -> Signal:
+    """To zeros, or to the hiss of the converter."""
+    spell, hiss = _spell(s, "muted", 0.3, 8), s.chance(0.4) * rms(parts[NOISE]) * s.log_between(0.02, 0.7)
+    parts[:, spell] = 0
+    parts[NOISE, spell] = (hiss * s.white())[spell]
+    return parts
+
+
+@trouble("microphone", 0.15, "poor")
+def mic_wakes_late(s: Studio, parts: Signal) -> Signal:
+    parts[:, : s.samples(0.02, 1)] = 0
+    return parts
+
+
+@trouble("microphone", 0.04)
+def lost_packets(s: Studio, parts: Signal) -> Signal:
+    return parts * _holes(s, s.log_between(0.005, 0.06))
+
+
+@trouble("microphone", 0.03, "poor")
+def dc_offset(s: Studio, parts: Signal) -> Signal:
+    parts[NOISE] += s.between(-0.5, 0.5)
+    return parts
+
+
+# The samples that the canceller is given. These get two rows or more: the microphone, then the far end.
+
+
+@trouble("samples", 0.03)
+def glitch(s: Studio, samples: Signal) -> Signal:
+    """A burst at or far past full scale, in either signal or in both. It belongs to none of the parts."""
+    burst = s.white(s.samples(0.01, 0.3)) * s.log_between(0.3, 1000)
+    place(samples[s.pick([slice(1), slice(1, 2), slice(2)])], s.moment("glitch_s"), burst)
+    return samples
