@@ -13,6 +13,7 @@ from aec.canceller.channel import Channel
 from aec.canceller.front.dsp import Reals, reals
 from aec.canceller.front.framing import choose_framing
 from aec.canceller.front.range_check import both_in_range
+from aec.canceller.linear.played import played_share
 from aec.canceller.suppress.suppressor import lessons
 from aec.errors import InputError
 from aec.footprint import require_room
@@ -122,7 +123,7 @@ class EchoCanceller:
     def echo_path(self) -> Reals:
         """The learned response from far to the mic's first channel: `(taps,)` or `(taps, far_channels)`.
 
-        Index 0 is no delay. It is all zeros until an echo has been heard.
+        Index 0 is no delay. It is all zeros until an echo has been heard, and holds only frequencies that were played.
         """
         state, framing = self._channels[0].state, self._framing
         response = np.fft.irfft(state.model.steady.weights, 2 * framing.block)[:, : framing.block].reshape(
@@ -131,6 +132,7 @@ class EchoCanceller:
         exact = state.line.scalars["delay"] - framing.lookahead
         delay, taps = round(exact), response.shape[1]
         turn = np.exp(-2j * np.pi * (exact - delay) * np.fft.rfftfreq(2 * taps))  # by the fraction of a sample
+        turn *= played_share(state.model.levels.played[: framing.block + 1], len(turn))
         response = np.fft.irfft(np.fft.rfft(response, 2 * taps) * turn)[:, :taps]
         path = np.pad(response, ((0, 0), (max(delay, 0), 0)))[:, max(-delay, 0) :].T
         return (path[:, 0] if path.shape[1] == 1 else path).astype(np.float32)

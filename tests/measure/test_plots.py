@@ -3,10 +3,11 @@ import io
 import numpy as np
 import pytest
 
+import aec
 from aec.measure import Erle, measure_delay, measure_erle, measure_round_trip, sweep_signal
 from aec.plots import CancelSheet, plot_comparison, plot_delay, plot_erle, plot_round_trip
 from aec.plots.style import POINTS
-from tests.signals import echo, noise, room, speech
+from tests.signals import echo, noise, ratio_db, room, speech
 
 RATE = 16_000
 FAR = speech(4)
@@ -96,3 +97,12 @@ def test_a_comparison_enlarges_the_first_seconds_of_echo_however_late_they_come(
     mic = echo(far, room())
     first, whole = plot_comparison({"a": measure_erle(far=far, mic=mic, out=mic / 10, sample_rate=RATE)}).axes
     assert (*first.get_xlim(), *whole.get_xlim()) == pytest.approx((10, 14, 0, 20), abs=0.4)
+
+
+def test_the_echo_path_holds_nothing_where_nothing_was_played():
+    far, response = speech(6, 48_000), room(48_000)  # the voice stops at 8 kHz
+    canceller = aec.EchoCanceller(48_000, suppress=False)
+    canceller.process(far=far, mic=echo(far, response) + noise(6, 48_000, level_db=-70))
+    learned, true = (np.fft.rfft(path, 48_000) for path in (canceller.echo_path(), response))  # a bin for each hertz
+    assert ratio_db(abs(learned[9000:]), abs(learned)) < -30
+    assert ratio_db(abs(true[200:7000]), abs(learned - true)[200:7000]) > 15

@@ -7,6 +7,7 @@ from aec.canceller.front.dsp import TINY, Reals, Scalars, Spectra, f32, mean, ne
 from aec.canceller.front.framing import Framing
 from aec.canceller.front.peak import follow_peak, new_peak
 from aec.canceller.front.units import bels_a_block, smoothing
+from aec.canceller.linear.played import track_played
 from aec.kernels.jit import kernel
 
 SMOOTHING = f32(smoothing(0.4))  # of far-end sound
@@ -20,6 +21,7 @@ class Levels(NamedTuple):
     far: Reals  # each bin's usual power while the far end plays
     error: Reals
     trust: Reals  # 0 to 1: weights in bins that the far end hardly reaches are mostly noise
+    played: Reals  # as `far`, over minutes and without leakage; only `echo_path` reads it
     far_peak: Scalars
     mic_peak: Scalars
     scalars: Scalars
@@ -27,7 +29,8 @@ class Levels(NamedTuple):
 
 def new_levels(framing: Framing) -> Levels:
     scalars = new_scalars(far_active=False)
-    return Levels(reals(framing.bins), reals(framing.bins), reals(framing.bins), new_peak(), new_peak(), scalars)
+    far, error, trust, played = (reals(framing.bins) for _ in range(4))
+    return Levels(far, error, trust, played, new_peak(), new_peak(), scalars)
 
 
 @kernel
@@ -45,6 +48,7 @@ def track_levels(levels: Levels, line: DelayLine, mic: Spectra, error: Spectra, 
         levels.far[k] *= f32(1) - SMOOTHING
         levels.error[k] += SMOOTHING * (min(power(error[k]), power(mic[k])) - levels.error[k])
     for channel in range(len(line.window)):
+        track_played(levels.played, line.spectra[line.order[channel * partitions]])
         newest = line.powers[line.order[channel * partitions]]
         for k in range(len(mic)):
             levels.far[k] += SMOOTHING * newest[k]
