@@ -7,8 +7,9 @@ from aec.errors import InputError, RunError
 
 if TYPE_CHECKING:
     from aec import files, filters, live, measure
-    from aec.canceller import EchoCanceller, Line, Stats
+    from aec.canceller import EchoCanceller, Stats
     from aec.hindsight.whole import cancel
+    from aec.line.line import Line
 
 __all__ = ["EchoCanceller", "InputError", "Line", "RunError", "Stats", "cancel", "files", "filters", "live", "measure"]
 
@@ -18,6 +19,8 @@ def __getattr__(name: str) -> Any:
         globals()[name] = importlib.import_module(f"aec.{name}")
     elif name == "cancel":
         globals()[name] = importlib.import_module("aec.hindsight.whole").cancel
+    elif name == "Line":
+        globals()[name] = importlib.import_module("aec.line.line").Line
     elif name in __all__:
         globals()[name] = getattr(importlib.import_module("aec.canceller"), name)
     else:

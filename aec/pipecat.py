@@ -8,7 +8,7 @@ from pipecat.frames.frames import FilterControlFrame, FilterEnableFrame, Frame, 
 from pipecat.processors.frame_processor import FrameDirection, FrameProcessor
 
 from aec import samples
-from aec.canceller import Line
+from aec.line.line import Line
 from aec.settings import Settings
 
 STALLED_S = 2.0  # a transport sends in real time, so this much in the queue means that the microphone has stopped

@@ -10,14 +10,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from aec import samples
 from aec.canceller.channel import Channel
-from aec.canceller.front.dsp import Reals, reals
-from aec.canceller.front.framing import choose_framing
-from aec.canceller.front.range_check import both_in_range
+from aec.canceller.common.dsp import Reals
+from aec.canceller.common.framing import choose_framing
+from aec.canceller.common.nest import restored
 from aec.canceller.linear.played import played_share
-from aec.canceller.suppress.suppressor import lessons
+from aec.canceller.suppress.suppressor import residual_model
 from aec.errors import InputError
 from aec.footprint import require_room
-from aec.kernels.jit import specialise
 from aec.settings import Settings
 
 
@@ -31,6 +30,7 @@ class Stats:
     locked: bool  # whether an echo path is known and still fits
     far_talking: bool
     near_talking: bool
+    voice_probability: float  # from 0 to 1, that a human voice which is no echo is in the newest block
 
 
 class EchoCanceller:
@@ -73,7 +73,6 @@ class EchoCanceller:
         self._framing = choose_framing(self.settings)
         self._turn = threading.Lock()
         self.reset()
-        self._in_range = specialise(both_in_range, reals(1, 1), reals(1, 1))
 
     @property
     def latency(self) -> int:
@@ -88,25 +87,30 @@ class EchoCanceller:
             self._last_shapes: object = None
 
     def _set_up(self, mic_channels: int) -> None:
-        self._channels = [Channel(self.settings, self._framing, column) for column in range(mic_channels)]
+        kind = Channel
+        if self.settings.domain == "time":
+            from aec.canceller.time_domain import TimeDomainChannel as kind
+        self._channels = [kind(self.settings, self._framing, column) for column in range(mic_channels)]
+
+    def __reduce__(self) -> tuple[object, ...]:
+        raise TypeError("a running canceller cannot be copied or pickled; make a new one from its settings")
 
     def process(self, *, mic: ArrayLike, far: ArrayLike) -> NDArray[Any]:
         """Return `mic` without the echo of `far`, `latency` samples late, in the mic's shape and type."""
         original = np.asarray(mic)
         mic_frames, far_frames = samples.as_frames("mic", original), samples.as_frames("far", np.asarray(far))
-        if not self._in_range(mic_frames, far_frames):
-            samples.require_valid("mic", mic)
-            samples.require_valid("far", far)
         out = np.empty(mic_frames.shape, np.float32)
         with self._turn:
             if (shapes := (mic_frames.shape, far_frames.shape)) != self._last_shapes:
                 self._match_shapes(mic_frames, far_frames)
                 self._last_shapes = shapes
             for channel in self._channels:
-                channel.process(mic_frames, far_frames, out)
+                if not channel.process(mic_frames, far_frames, out):
+                    _require_valid(mic_frames, far_frames)
         return samples.like(out, original)
 
     def _match_shapes(self, mic: Reals, far: Reals) -> None:
+        _require_valid(mic, far)  # a refused block must not settle the number of channels
         (frames, channels), expected = mic.shape, self._framing.channels
         if channels != len(self._channels):
             require_room(self.settings, channels)
@@ -125,32 +129,38 @@ class EchoCanceller:
 
         Index 0 is no delay. It is all zeros until an echo has been heard, and holds only frequencies that were played.
         """
-        state, framing = self._channels[0].state, self._framing
-        response = np.fft.irfft(state.model.steady.weights, 2 * framing.block)[:, : framing.block].reshape(
-            framing.channels, -1
-        )
-        exact = state.line.scalars["delay"] - framing.lookahead
+        pipeline, framing = self._channels[0].pipeline, self._framing
+        weights = pipeline.filters.steady.weights.reshape(-1, framing.channels, framing.bins)
+        partitions = np.fft.irfft(weights[: pipeline.state.partitions], 2 * framing.block)[:, :, : framing.block]
+        response = partitions.swapaxes(0, 1).reshape(framing.channels, -1)
+        exact = float(pipeline.delay_line.scalars.delay) - framing.lookahead
         delay, taps = round(exact), response.shape[1]
         turn = np.exp(-2j * np.pi * (exact - delay) * np.fft.rfftfreq(2 * taps))  # by the fraction of a sample
-        turn *= played_share(state.model.levels.played[: framing.block + 1], len(turn))
+        turn *= played_share(pipeline.filters.levels.played[: framing.block + 1], len(turn))
         response = np.fft.irfft(np.fft.rfft(response, 2 * taps) * turn)[:, :taps]
         path = np.pad(response, ((0, 0), (max(delay, 0), 0)))[:, max(-delay, 0) :].T
         return (path[:, 0] if path.shape[1] == 1 else path).astype(np.float32)
 
     @property
     def stats(self) -> Stats:
-        state = self._channels[0].state
-        meter, told = state.meter, state.evidence.scalars
-        delay = max(0.0, float(told["lag"]) - self._framing.lookahead)
-        measured = min(meter["erle_mic"], meter["erle_out"]) > 0
+        pipeline: Any = self._channels[0].pipeline  # a record's fields are read far faster by name than as attributes
+        state, meter = pipeline.state, pipeline.meter
+        delay = max(0.0, float(state["lag"]) - self._framing.lookahead)
+        mic, out = float(meter["erle_mic"]), float(meter["erle_out"])
         return Stats(
-            delay_ms=1000 * delay / self._framing.rate if told["found"] else None,
-            drift_ppm=1e6 * float(state.supervisor.aligner.clock["drift"]),
-            recent_erle_db=10 * math.log10(meter["erle_mic"] / meter["erle_out"]) if measured else None,
-            locked=bool(told["locked"]),
+            delay_ms=1000 * delay / self._framing.rate if state["found"] else None,
+            drift_ppm=1e6 * float(state["drift"]),
+            recent_erle_db=10 * math.log10(mic / out) if min(mic, out) > 0 else None,
+            locked=bool(state["locked"]),
             far_talking=bool(meter["far_blocks"]),
             near_talking=bool(meter["near_talking"]),
+            voice_probability=float(meter["voice"]),
         )
+
+
+def _require_valid(mic: Reals, far: Reals) -> None:
+    samples.require_valid("mic", mic)
+    samples.require_valid("far", far)
 
 
 def switch(canceller: EchoCanceller, *, denoise: bool, agc: bool) -> None:
@@ -159,13 +169,11 @@ def switch(canceller: EchoCanceller, *, denoise: bool, agc: bool) -> None:
     So noise can be removed only by a canceller that was made with `suppress` or `denoise`.
     """
     for channel in canceller._channels:
-        channel.state.suppressor.scalars["removes_noise"] = denoise
-        channel.state.gain_control.scalars["on"] = agc
+        channel.pipeline.suppressor.scalars.removes_noise = denoise
+        channel.pipeline.gain_control.scalars.on = agc
 
 
 def rehearse(canceller: EchoCanceller, *, mic: Reals, far: Reals) -> None:
     """Play made-up sound to a canceller. The filter fits it perfectly, which the suppressor must not come to expect."""
-    kept = [(array, array.copy()) for channel in canceller._channels for array in lessons(channel.state.suppressor)]
-    canceller.process(mic=mic, far=far)
-    for array, before in kept:
-        array[:] = before
+    with restored(*(part for channel in canceller._channels for part in residual_model(channel.pipeline.suppressor))):
+        canceller.process(mic=mic, far=far)

@@ -1,34 +1,36 @@
 """One microphone channel's pipeline, and the Python that drives it."""
 
+import functools
+from collections.abc import Callable
+from typing import Any
+
 from aec.canceller import pipeline
-from aec.canceller.front.dsp import Reals, reals
-from aec.canceller.front.framing import Framing
-from aec.canceller.resizing import resized
+from aec.canceller.common.dsp import Reals, reals
+from aec.canceller.common.framing import Framing, choose_framing
 from aec.kernels.jit import specialise
 from aec.kernels.pinning import pin, table_of
 from aec.settings import Settings
 
+FRAMES = reals(1, 1)  # an example of the arrays that entries take
+
 
 class Channel:
+    """`process(mic, far, out)` is `pipeline.process` on this channel's state."""
+
     def __init__(self, settings: Settings, framing: Framing, column: int) -> None:
-        self.state = pipeline.new_pipeline(settings, framing, column)
-        self.evidence = self.state.evidence  # of the last finished block
-        self._table, self._kind = pin(self.state)
-        self._run = specialise(pipeline.run, self._table, self._kind, *[reals(1, 1)] * 3, 0)
-        if settings.domain == "time":
-            from aec.canceller.time_domain import TimeDomainStage
+        self.pipeline = pipeline.new_pipeline(settings, framing, column)
+        self._table = table_of(self.pipeline)
+        self.process = self._compile(settings, framing)
 
-            self._time_stage = TimeDomainStage(settings, framing)
+    def _compile(self, settings: Settings, framing: Framing) -> Callable[[Reals, Reals, Reals], bool]:
+        return self._bind(pipeline.process, FRAMES, FRAMES, FRAMES)
 
-    def process(self, mic: Reals, far: Reals, out: Reals) -> None:
-        """All three are contiguous float32 of shape (frames, channels). Only this channel's column is filled."""
-        position = 0
-        while (position := self._run(self._table, self._kind, mic, far, out, position)) != pipeline.DONE:
-            if self.state.scalars["pauses"]:
-                self._time_stage.replace_estimate(self.state)
-            else:
-                state = resized(self.state)
-                self.state, self._table = state, table_of(state)
+    def _bind(self, entry: Any, *examples: Reals | int) -> Any:
+        """Compile or load an entry, and give it the pipeline as its first two arguments."""
+        return functools.partial(specialise(entry, self._table, _kind(), *examples), self._table, _kind())
 
-    def __reduce__(self) -> tuple[object, ...]:
-        raise TypeError("a running canceller cannot be copied or pickled; make a new one from its settings")
+
+@functools.cache
+def _kind() -> Any:
+    """numba's type for a pipeline is slow to work out, and the same for all settings."""
+    return pin(pipeline.new_pipeline(Settings(), choose_framing(Settings()), column=0))[1]

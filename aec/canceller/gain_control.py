@@ -8,8 +8,9 @@ residual echo between words stay as they were. A limiter that looks no further t
 import math
 from typing import NamedTuple
 
-from aec.canceller.front.dsp import TINY, Reals, Scalars, clamp, dot, f32, mean, new_scalars, reals
-from aec.canceller.front.units import blocks_in, smoothing
+from aec.canceller.common.dsp import TINY, Reals, clamp, dot, f32, mean, reals
+from aec.canceller.common.record import Record
+from aec.canceller.common.units import blocks_in, smoothing
 from aec.kernels.jit import kernel
 
 TARGET = 10 ** (-25 / 20)  # the mean amplitude of blocks of voice; their power then averages about -23 dBFS
@@ -22,13 +23,20 @@ ATTACK, RELEASE = smoothing(0.012), smoothing(0.1)  # of the gain in decibels, a
 LIKELY = 0.5
 
 
+class GainScalars(Record):
+    on: bool
+    blocks: int = 0  # of voice, so far
+    voice_db: float = 0.0  # the gain that brings the voice to the target
+    applied_db: float = 0.0
+
+
 class GainControl(NamedTuple):
     amplitudes: Reals  # of the latest blocks of voice: a ring
-    scalars: Scalars
+    scalars: GainScalars
 
 
 def new_gain_control(*, on: bool) -> GainControl:
-    return GainControl(reals(LEVEL_BLOCKS), new_scalars(on=on, blocks=0, voice_db=0.0, applied_db=0.0))
+    return GainControl(reals(LEVEL_BLOCKS), GainScalars(on=on))
 
 
 @kernel

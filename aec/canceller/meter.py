@@ -1,8 +1,9 @@
 """Running figures for displays: how much is being removed, and who is talking."""
 
-from aec.canceller.front.dsp import TINY, Reals, Scalars, dot, new_scalars
-from aec.canceller.front.evidence import Evidence
-from aec.canceller.front.units import blocks_in, smoothing
+from aec.canceller.common.dsp import TINY, Reals, dot
+from aec.canceller.common.record import Record
+from aec.canceller.common.units import blocks_in, smoothing
+from aec.canceller.state import EchoState
 from aec.kernels.jit import kernel
 
 ERLE_SMOOTHING = smoothing(1.0)  # of the far end talking alone
@@ -17,40 +18,40 @@ OVER_FLOOR = 10.0  # talk is at least this many times the power of its signal's 
 OVER_ECHO = 0.25  # and leaves at least this share of the echo's power in the output
 
 
-def new_meter() -> Scalars:
-    return new_scalars(
-        echo=0.0,
-        out=0.0,
-        out_floor=1e9,
-        far_blocks=0,
-        voice_blocks=0,
-        near_talking=False,
-        unmeasured_blocks=0,
-        erle_mic=0.0,
-        erle_out=0.0,
-    )
+class Meter(Record):
+    voice: float = 0.0  # how likely it is that someone talks here
+    near_talking: bool = False
+    far_blocks: int = 0  # this and the next count down from the last sound
+    voice_blocks: int = 0
+    unmeasured_blocks: int = 0
+    erle_mic: float = 0.0  # this and the next four: smoothed energies
+    erle_out: float = 0.0
+    echo: float = 0.0
+    error: float = 0.0
+    error_floor: float = 1e9
 
 
 @kernel
-def voice_by_level(meter: Scalars, evidence: Evidence) -> float:
-    """1 if the filter's output is too loud to be noise or leftover echo, and else 0."""
-    energy = dot(evidence.error, evidence.error)
-    meter.echo += TALK_SMOOTHING * (dot(evidence.echo, evidence.echo) - meter.echo)
-    meter.out += TALK_SMOOTHING * (energy - meter.out)
+def detect_voice_by_level(meter: Meter, error: Reals, echo: Reals) -> None:
+    """Someone talks if the filter's output is too loud to be noise or residual echo."""
+    energy = dot(error, error)
+    meter.echo += TALK_SMOOTHING * (dot(echo, echo) - meter.echo)
+    meter.error += TALK_SMOOTHING * (energy - meter.error)
     if energy > TINY:
-        meter.out_floor = min(meter.out_floor * FLOOR_RISE, max(energy, meter.out))
-    return 1.0 if meter.out > max(OVER_FLOOR * meter.out_floor, OVER_ECHO * meter.echo) else 0.0
+        meter.error_floor = min(meter.error_floor * FLOOR_RISE, max(energy, meter.error))
+    meter.voice = 1.0 if meter.error > max(OVER_FLOOR * meter.error_floor, OVER_ECHO * meter.echo) else 0.0
+    meter.near_talking = meter.voice_blocks > 0
 
 
 @kernel
-def measure(meter: Scalars, told: Scalars, voice: float, mic: Reals, out: Reals) -> None:
-    """`voice` is how likely it is that someone talks here."""
-    meter.far_blocks = HANGOVER_BLOCKS if told.far_active else max(0, meter.far_blocks - 1)
-    meter.voice_blocks = HANGOVER_BLOCKS if voice > POSSIBLE_VOICE else max(0, meter.voice_blocks - 1)
+def measure(meter: Meter, state: EchoState, mic: Reals, out: Reals) -> None:
+    meter.far_blocks = HANGOVER_BLOCKS if state.far_active else max(0, meter.far_blocks - 1)
+    meter.voice_blocks = HANGOVER_BLOCKS if meter.voice > POSSIBLE_VOICE else max(0, meter.voice_blocks - 1)
     if not meter.far_blocks:
         return
-    meter.unmeasured_blocks = meter.unmeasured_blocks + 1 if meter.voice_blocks else 0
-    if not meter.voice_blocks:
+    alone = not meter.voice_blocks and not state.absent_blocks
+    meter.unmeasured_blocks = 0 if alone else meter.unmeasured_blocks + 1
+    if alone:
         meter.erle_mic += ERLE_SMOOTHING * (dot(mic, mic) - meter.erle_mic)
         meter.erle_out += ERLE_SMOOTHING * (dot(out, out) - meter.erle_out)
     elif meter.unmeasured_blocks > STALE_BLOCKS:  # it may be no voice, but echo that has got through

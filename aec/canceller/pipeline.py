@@ -1,150 +1,182 @@
-"""One microphone's path through the canceller, block by block: align, filter, suppress."""
+"""One microphone's way through the canceller, block by block. Start reading at `process`."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from aec.canceller.align import jumps
-from aec.canceller.front.bursts import clip_burst, new_burst_guards
-from aec.canceller.front.delay_line import DelayLine, advance, new_delay_line, store
-from aec.canceller.front.dsp import Reals, Scalars, new_scalars, reals
-from aec.canceller.front.evidence import Evidence, new_evidence
-from aec.canceller.front.framing import Framing
-from aec.canceller.front.history import History, append, new_history, recent
-from aec.canceller.front.inputs import Inputs, new_inputs, transform
+from aec.canceller.buffers import Buffers, exchange, new_buffers, take_block
+from aec.canceller.common.dsp import Reals, f32, reals
+from aec.canceller.common.framing import Framing
+from aec.canceller.common.history import recent
+from aec.canceller.common.record import Record
+from aec.canceller.delay.delay_line import DelayLine, advance, new_delay_line, nudge, store
+from aec.canceller.delay.locator import Locator, follow_drift, locate, new_locator, relocate, start_afresh
+from aec.canceller.delay.match import search_is_due
 from aec.canceller.gain_control import GainControl, control_gain, new_gain_control
-from aec.canceller.linear.model import Model, estimate, new_model
-from aec.canceller.linear.output import centre, new_output, subtract
+from aec.canceller.linear.blend import Blend, choose, new_blend
+from aec.canceller.linear.filters import Filters, filter_block, learn, new_filters
+from aec.canceller.linear.inputs import Inputs, new_inputs, transform
+from aec.canceller.linear.limiter import Limiter, remove_offset, subtract
 from aec.canceller.linear.shares import choose_tuning
-from aec.canceller.meter import measure, new_meter, voice_by_level
-from aec.canceller.supervisor import Supervisor, new_supervisor, supervise, testify
+from aec.canceller.linear.weighing import Weighing, new_weighing, restore_kept, suspect, weigh
+from aec.canceller.meter import Meter, detect_voice_by_level, measure
+from aec.canceller.placement import (
+    Placement,
+    grow,
+    new_placement,
+    place_kept,
+    place_on_learned_echo,
+    place_on_new_echo,
+    settle,
+)
+from aec.canceller.state import EchoState
+from aec.canceller.suppress.analysis import analyse
 from aec.canceller.suppress.suppressor import Suppressor, new_suppressor, suppress
 from aec.kernels.float_mode import flush_denormals, restore_float_mode
 from aec.kernels.jit import entry, inlined, kernel
 from aec.kernels.memory import copy
 from aec.kernels.pinning import Table, unpin
-from aec.settings import Settings
+from aec.settings import LARGEST_SAMPLE, Settings
 
-DONE = -1
+
+class Options(Record):
+    suppresses: bool
 
 
 class Pipeline(NamedTuple):
-    far_block: Reals  # (channels, block)
-    mic_block: Reals  # (1, block + lookahead): new samples enter behind the lookahead
-    out_block: Reals
-    guards: Scalars  # of each far channel, then of the mic
-    far: History
-    mic: History
+    state: EchoState
+    buffers: Buffers
+    delay_line: DelayLine
     inputs: Inputs
-    line: DelayLine
-    model: Model
-    supervisor: Supervisor
-    evidence: Evidence
+    filters: Filters
+    weighing: Weighing
+    blend: Blend
+    locator: Locator
+    placement: Placement
+    limiter: Limiter
     suppressor: Suppressor
     gain_control: GainControl
-    output: Scalars
-    meter: Scalars
-    scalars: Scalars
+    meter: Meter
+    estimate: Reals  # of the block's echo, pre-emphasised
+    echo: Reals  # what is really subtracted
+    error: Reals  # what that leaves: the linear stage's output,
+    centred: Reals  # and the same without its DC
+    options: Options
 
 
 def new_pipeline(settings: Settings, framing: Framing, column: int) -> Pipeline:
-    block, in_time = framing.block, settings.domain == "time"
-    far = new_history(framing.rate, framing.channels, block, framing.lags + framing.most_partitions + jumps.SPAN + 2)
     return Pipeline(
-        far_block=reals(framing.channels, block),
-        mic_block=reals(1, block + framing.lookahead),
-        out_block=reals(block),
-        guards=new_burst_guards(framing.channels + 1),
-        far=far,
-        mic=new_history(framing.rate, 1, block, jumps.WINDOW),
+        state=EchoState(partitions=framing.partitions),
+        buffers=new_buffers(framing, column),
+        delay_line=new_delay_line(framing),
         inputs=new_inputs(framing),
-        line=new_delay_line(framing),
-        model=new_model(framing, choose_tuning(settings)),
-        supervisor=new_supervisor(framing),
-        evidence=new_evidence(framing, far),
+        filters=new_filters(framing, choose_tuning(settings)),
+        weighing=new_weighing(framing),
+        blend=new_blend(framing),
+        locator=new_locator(framing),
+        placement=new_placement(framing),
+        limiter=Limiter(),
         suppressor=new_suppressor(framing, echo=bool(settings.suppress), noise=bool(settings.denoise)),
         gain_control=new_gain_control(on=bool(settings.agc)),
-        output=new_output(),
-        meter=new_meter(),
-        scalars=new_scalars(column=column, filled=0, suppresses=settings.uses_suppressor, pauses=in_time, paused=False),
+        meter=Meter(),
+        estimate=reals(framing.block),
+        echo=reals(framing.block),
+        error=reals(framing.block),
+        centred=reals(framing.block),
+        options=Options(suppresses=settings.uses_suppressor),
     )
 
 
 @entry
-def run(table: Table, kind: Any, mic: Reals, far: Reals, out: Reals, position: int) -> int:
-    """Process this pipeline's column of `mic` from `position` on, and return DONE. All are (frames, channels).
-
-    A pipeline that `pauses` returns its position as soon as a block's echo is estimated, so that the
-    caller can put another filter's estimate in its place. So does one whose filters need another
-    length. The next call carries on from there.
-    """
+def process(table: Table, kind: Any, mic: Reals, far: Reals, out: Reals) -> bool:
+    """Fill this pipeline's column of `out`. All are (frames, channels). False, with nothing done, for a bad sample."""
+    if not (_in_range(mic) and _in_range(far)):
+        return False
     pipeline: Pipeline = unpin(table, kind)
-    scalars, block = pipeline.scalars, len(pipeline.out_block)
-    mode = flush_denormals()
-    while scalars.paused or position < len(mic):
-        if scalars.paused:
-            _finish_block(pipeline)
-            scalars.filled, scalars.paused = 0, False
-        count = min(block - scalars.filled, len(mic) - position)
-        _exchange(pipeline, mic[position:], far[position:], out[position : position + count])
-        position += count
-        if scalars.filled == block:
-            _estimate_echo(pipeline)
-            scalars.paused = True
-            if scalars.pauses or pipeline.supervisor.scalars.partitions != pipeline.model.scalars.partitions:
-                break
+    mode, position = flush_denormals(), np.intp(0)  # a literal would compile `exchange` twice
+    while position < len(mic):
+        position = exchange(pipeline.buffers, mic, far, out, position)  # type: ignore[assignment, arg-type]
+        if take_block(pipeline.buffers):
+            estimate_echo(pipeline)
+            remove_echo(pipeline)
+            follow_echo(pipeline)
     restore_float_mode(mode)
-    return position if scalars.paused else DONE
+    return True
 
 
 @inlined
-def _exchange(pipeline: Pipeline, mic: Reals, far: Reals, out: Reals) -> None:
-    """Swap new samples for those of the last finished block."""
-    start, count, column = pipeline.scalars.filled, len(out), pipeline.scalars.column
-    lookahead = pipeline.mic_block.shape[1] - len(pipeline.out_block)
-    _copy_column(mic[:count, column], pipeline.mic_block[0][lookahead + start :])
-    for channel in range(far.shape[1]):
-        _copy_column(far[:count, channel], pipeline.far_block[channel][start:])
-    _copy_column(pipeline.out_block[start : start + count], out[:, column])
-    pipeline.scalars.filled += count
+def estimate_echo(pipeline: Pipeline) -> None:
+    """Predict the block's echo from the far end, and learn from what the mic really heard."""
+    state, buffers, line, inputs = pipeline.state, pipeline.buffers, pipeline.delay_line, pipeline.inputs
+    filters, weighing, locator = pipeline.filters, pipeline.weighing, pipeline.locator
+    block = len(pipeline.estimate)
+    raw, mic = buffers.mic_block[0][:block], recent(buffers.mic, 0, block, 0)
+    state.blocks += 1
+    advance(line, buffers.far, np.intp(0))  # type: ignore[arg-type]
+    transform(inputs, mic, line.window, buffers.far)
+    store(line, inputs.delayed)
+    filter_block(filters, state, line, raw, mic)
+
+    # If the echo has jumped, follow it before this block is heard or learned from.
+    suspect(weighing, state, filters)
+    due = search_is_due(locator.match, state, filters.steady.scalars.error_energy)
+    jumped = due and relocate(locator, state, weighing.kept, weighing.scalars.arrival, buffers.far, buffers.mic)
+    if jumped:
+        restore_kept(weighing, state, filters, locator.match.scalars.leftover)
+        place_kept(pipeline.placement, state, filters, weighing, line)
+        settle(pipeline.placement, state, line, buffers.far, jumped)
+        filter_block(filters, state, line, raw, mic)
+
+    choose(pipeline.blend, state, filters, inputs.mic, pipeline.estimate)
+    learn(filters, state, line, inputs.mic)
+
+
+@inlined
+def remove_echo(pipeline: Pipeline) -> None:
+    """Subtract the estimate, suppress what is left, and level the voice."""
+    state, buffers, suppressor, meter = pipeline.state, pipeline.buffers, pipeline.suppressor, pipeline.meter
+    error, echo, out = pipeline.error, pipeline.echo, buffers.out_block
+    mic = buffers.mic_block[0][: len(out)]
+    subtract(pipeline.limiter, mic, pipeline.estimate, buffers.mic.scalars.emphasis, echo, error)
+    offset = f32(remove_offset(pipeline.limiter, state.found, error))
+    if pipeline.options.suppresses:
+        for i in range(len(error)):
+            pipeline.centred[i] = error[i] - offset
+        missed = pipeline.filters.steady.expected
+        analyse(suppressor.analysis, state, pipeline.locator, pipeline.centred, echo, buffers.far, missed)
+        suppress(suppressor, error, out)
+        meter.voice, meter.near_talking = suppressor.scalars.voice, suppressor.scalars.talking
+    else:
+        copy(error, out)
+        detect_voice_by_level(meter, error, echo)
+    measure(meter, state, mic, out)
+    control_gain(pipeline.gain_control, meter.voice, meter.near_talking, meter.far_blocks > 0, out)
+
+
+@inlined
+def follow_echo(pipeline: Pipeline) -> None:
+    """Judge the filters, find where the echo is, and keep them over it for the next block."""
+    state, line, filters, weighing = pipeline.state, pipeline.delay_line, pipeline.filters, pipeline.weighing
+    locator, placement, block = pipeline.locator, pipeline.placement, len(pipeline.estimate)
+    growth = block * follow_drift(locator, state, pipeline.inputs.mic, filters.steady.error, filters.steady.error_power)
+    nudge(line, growth)
+    state.lag += growth
+
+    moved = weigh(weighing, state, filters) and place_on_learned_echo(placement, state, filters, weighing, line)
+    settle(placement, state, line, pipeline.buffers.far, moved)
+    if locate(locator, state, pipeline.inputs.played, pipeline.blend.residual, block):
+        moved = place_on_new_echo(placement, state, filters, line)
+    else:
+        moved = grow(placement, state, filters, weighing, line)
+    settle(placement, state, line, pipeline.buffers.far, moved)
+    if moved:
+        start_afresh(locator)
 
 
 @kernel
-def _copy_column(source: Reals, target: Reals) -> None:
-    for i in range(len(source)):
-        target[i] = source[i]
-
-
-@inlined
-def _estimate_echo(pipeline: Pipeline) -> None:
-    block, line, inputs = len(pipeline.out_block), pipeline.line, pipeline.inputs
-    for channel in range(len(line.window)):
-        clip_burst(pipeline.guards[channel], pipeline.far_block[channel])
-    clip_burst(pipeline.guards[-1], pipeline.mic_block[0])
-    append(pipeline.far, pipeline.far_block, block)
-    append(pipeline.mic, pipeline.mic_block, block)
-    advance(line, pipeline.far, np.intp(0))  # type: ignore[arg-type]  # a literal would compile it twice
-    mic = recent(pipeline.mic, 0, block, 0)
-    transform(inputs, mic, line.window, pipeline.far)
-    for channel in range(len(line.window)):
-        store(line, channel, inputs.delayed[channel])
-    estimate(pipeline.model, line, mic, inputs.mic)
-
-
-@inlined
-def _finish_block(pipeline: Pipeline) -> None:
-    mic, evidence, out = pipeline.mic_block[0], pipeline.evidence, pipeline.out_block
-    subtract(pipeline.output, mic[: len(out)], pipeline.model.echo, pipeline.mic.scalars.emphasis, evidence.echo, out)
-    evidence.scalars.offset = centre(pipeline.output, pipeline.supervisor.scalars.found, out)
-    copy(out, evidence.error)
-    testify(pipeline.supervisor, pipeline.model, evidence)
-    meter, suppressor = pipeline.meter, pipeline.suppressor
-    if pipeline.scalars.suppresses:
-        suppress(suppressor, evidence, out)
-        voice, meter.near_talking = suppressor.scalars.voice, suppressor.scalars.talking
-    else:
-        voice, meter.near_talking = voice_by_level(meter, evidence), meter.voice_blocks > 0
-    measure(meter, evidence.scalars, voice, mic[: len(out)], out)
-    control_gain(pipeline.gain_control, voice, meter.near_talking, meter.far_blocks > 0, out)
-    supervise(pipeline.supervisor, pipeline.model, pipeline.line, pipeline.inputs, pipeline.far, pipeline.mic)
-    copy(mic[len(out) :], mic[: len(mic) - len(out)])
+def _in_range(frames: Reals) -> bool:
+    """The test of `aec.samples.require_valid`, fast enough for every block of a stream."""
+    good = True
+    for sample in frames.flat:
+        good &= bool(abs(sample) <= f32(LARGEST_SAMPLE))
+    return good

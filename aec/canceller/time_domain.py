@@ -8,19 +8,24 @@ These filters learn fastest from a flat spectrum. The pipeline's fixed emphasis 
 noise of its bass, so it is undone here, and far and mic are tilted by as much as flattens the far end just now.
 """
 
+from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
 
-from aec.canceller.front.delay_line import DelayLine
-from aec.canceller.front.dsp import TINY, Reals, f32, reals
-from aec.canceller.front.framing import Framing
-from aec.canceller.front.history import recent
-from aec.canceller.front.units import fading, smoothing
-from aec.canceller.pipeline import Pipeline
+from aec.canceller.buffers import exchange, take_block
+from aec.canceller.channel import FRAMES, Channel
+from aec.canceller.common.dsp import TINY, Reals, f32, reals
+from aec.canceller.common.framing import Framing
+from aec.canceller.common.history import recent
+from aec.canceller.common.units import fading, smoothing
+from aec.canceller.delay.delay_line import DelayLine
+from aec.canceller.pipeline import Pipeline, estimate_echo, follow_echo, remove_echo
 from aec.filters.choosing import named_filter
+from aec.kernels.float_mode import flush_denormals, restore_float_mode
 from aec.kernels.jit import entry
-from aec.settings import Settings
+from aec.kernels.pinning import Table, unpin
+from aec.settings import LARGEST_SAMPLE, Settings
 
 SMOOTHING = smoothing(0.0225)  # shorter than a syllable
 PEAK_DECAY = fading(4.0)  # 1 dB a second
@@ -31,6 +36,46 @@ MISSED_WEIGHT = 50  # the suppressor has learned to doubt a filter's own estimat
 INAUDIBLE = 1e-12  # smaller samples count as zero, or their squares would be denormal and slow
 
 _recent = cast(Any, recent).py_func  # a compiled view cannot be returned to Python
+
+
+class TimeDomainChannel(Channel):
+    """`pipeline.process`, with the papers' filter between its first step and its second."""
+
+    def _compile(self, settings: Settings, framing: Framing) -> Callable[[Reals, Reals, Reals], bool]:
+        self._stage = TimeDomainStage(settings, framing)
+        self._estimate, self._finish = self._bind(_estimate, FRAMES, FRAMES, FRAMES, 0), self._bind(_finish)
+        return self._process
+
+    def _process(self, mic: Reals, far: Reals, out: Reals) -> bool:
+        if not all((np.abs(frames) <= LARGEST_SAMPLE).all() for frames in (mic, far)):
+            return False
+        position = 0
+        while position < len(mic):
+            position, block_is_full = self._estimate(mic, far, out, position)
+            if block_is_full:
+                self._stage.replace_estimate(self.pipeline)
+                self._finish()
+        return True
+
+
+@entry
+def _estimate(table: Table, kind: Any, mic: Reals, far: Reals, out: Reals, position: int) -> tuple[int, bool]:
+    pipeline: Pipeline = unpin(table, kind)
+    mode, position = flush_denormals(), exchange(pipeline.buffers, mic, far, out, position)
+    block_is_full = take_block(pipeline.buffers)
+    if block_is_full:
+        estimate_echo(pipeline)
+    restore_float_mode(mode)
+    return position, block_is_full
+
+
+@entry
+def _finish(table: Table, kind: Any) -> None:
+    pipeline: Pipeline = unpin(table, kind)
+    mode = flush_denormals()
+    remove_echo(pipeline)
+    follow_echo(pipeline)
+    restore_float_mode(mode)
 
 
 class TimeDomainStage:
@@ -50,27 +95,30 @@ class TimeDomainStage:
 
     def replace_estimate(self, pipeline: Pipeline) -> None:
         """Put this filter's estimate of the waiting block's echo in the place of the scout's."""
-        estimate, emphasis = pipeline.model.echo, pipeline.mic.scalars.emphasis
-        mic = _recent(pipeline.mic, 0, len(estimate), 0)
+        estimate, emphasis = pipeline.estimate, f32(pipeline.buffers.mic.scalars.emphasis)
+        mic = _recent(pipeline.buffers.mic, 0, len(estimate), 0)
         self._take_far(pipeline, emphasis)
         _continue_plain(self._mic, mic, emphasis)
         _continue_plain(self._scout_error, mic - estimate, emphasis)
-        self._adapt(greatest_tilt=emphasis)
+        if pipeline.state.interrupted:  # nothing is learned, and the scout knows what to subtract
+            self._error[:] = self._scout_error
+        else:
+            self._adapt(greatest_tilt=emphasis)
         echo = (self._mic - self._error) * f32(self._harmless_share())
         echo[0], self._last_echo = self._last_echo, echo[-1]
         own = _tilted(echo, emphasis)
         # What the scout would have removed beyond this is left for the suppressor, which must be told.
         missed = np.abs(np.fft.rfft(estimate - own, 2 * len(own))) ** 2
-        pipeline.model.steady.expected[: len(missed)] += MISSED_WEIGHT * missed
+        pipeline.filters.steady.expected[: len(missed)] += MISSED_WEIGHT * missed
         estimate[:] = own
 
     def _take_far(self, pipeline: Pipeline, emphasis: np.float32) -> None:
-        moves, taps_moved = pipeline.supervisor.scalars["moves"], pipeline.supervisor.scalars["taps_moved"]
-        window = pipeline.line.window
+        moves, taps_moved = pipeline.delay_line.scalars.moves, pipeline.placement.scalars.taps_moved
+        window = pipeline.delay_line.window
         if moves == self._moves:
             new = window[:, window.shape[1] // 2 :]
         else:
-            new = _delayed_past(pipeline.line)
+            new = _delayed_past(pipeline.delay_line)
             self._filter.shift((taps_moved - self._taps_moved) * len(new))
             self._moves, self._taps_moved = moves, taps_moved
         count = new.shape[1]
@@ -110,7 +158,8 @@ class TimeDomainStage:
 
 def _delayed_past(line: DelayLine) -> np.ndarray:
     """All the far end that the line holds, at its new delay: (channels, samples), oldest first."""
-    windows = np.fft.irfft(line.spectra[line.order.reshape(len(line.window), -1)[:, ::-1]], line.window.shape[1])
+    newest_first = np.roll(line.spectra, -line.scalars.newest, axis=0).reshape(-1, *line.scratch.shape)
+    windows = np.fft.irfft(newest_first[::-1].swapaxes(0, 1), line.window.shape[1])
     older, newer = np.split(windows, 2, axis=2)
     return np.concatenate([older[:, :1], newer], axis=1).reshape(len(windows), -1)
 

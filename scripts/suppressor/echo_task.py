@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from aec.canceller.front.units import blocks_in
+from aec.canceller.common.units import blocks_in
 from aec.canceller.suppress import echo_features
 from aec.canceller.suppress.bands import BANDS
 from aec.simulate import Material, draw_call

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from aec.canceller.front.units import blocks_in
+from aec.canceller.common.units import blocks_in
 from aec.canceller.suppress.bands import CENTRES_HZ
 
 SPAN_BLOCKS = blocks_in(0.384) // 2  # of the scored ones

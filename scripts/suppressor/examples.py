@@ -4,8 +4,8 @@ import numpy as np
 from scipy import fft
 from scipy.ndimage import maximum_filter1d
 
-from aec.canceller.front.framing import choose_framing
-from aec.canceller.front.units import blocks_in
+from aec.canceller.common.framing import choose_framing
+from aec.canceller.common.units import blocks_in
 from aec.canceller.suppress.bands import FRAME_BLOCKS, band_positions, band_weights, new_bands
 from aec.settings import Settings
 from aec.simulate.dsp import Signal

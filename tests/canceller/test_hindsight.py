@@ -77,7 +77,7 @@ def test_winding_back_does_not_teach_the_suppressor_that_the_filter_is_perfect()
         timeline.write(signal[:, None], 0)
     listener = Listener(canceller, **timelines)
     listener.hear(5 * RATE)
-    leak = canceller._channels[0].state.suppressor.analysis.levels.echo_leak.bels
+    leak = canceller._channels[0].pipeline.suppressor.analysis.levels.leaks.echo.bels
     learned = leak.copy()
     listener.wind_back(0, old_path=listener.path(), hush=np.zeros((100, 1), np.float32))
     assert learned.any() and np.array_equal(leak, learned)

@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import aec
-from aec.canceller.line import locator
-from aec.canceller.line.expectation import EchoPath
-from aec.canceller.line.line import MAX_QUEUED_S
-from aec.canceller.line.outbox import Outbox
 from aec.canceller.timeline import Timeline
+from aec.line import locator
+from aec.line.expectation import EchoPath
+from aec.line.line import MAX_QUEUED_S
+from aec.line.outbox import Outbox
 from tests.canceller.scenes import heard, spoken
 from tests.signals import noise, ratio_db
 from tests.telephone import Call

@@ -145,6 +145,6 @@ def test_nothing_compiles_once_a_stream_runs(algorithm):
 def test_a_filter_that_diverges_starts_again():
     canceller = aec.EchoCanceller(**OPTIONS)
     canceller.process(mic=MIC[span(0, 2)], far=FAR[span(0, 2)])
-    canceller._channels[0]._time_stage._filter._weights[:] = np.nan
+    canceller._channels[0]._stage._filter._weights[:] = np.nan
     out = canceller.process(mic=MIC[span(2, 6)], far=FAR[span(2, 6)])
     assert np.isfinite(out).all() and ratio_db(MIC[span(4, 6)], out[span(2, 4)]) > 15

@@ -1,4 +1,4 @@
-"""Picks the echo estimate that leaves, bin by bin.
+"""Applies the weighing of the filters bin by bin, to pick the echo estimate that is subtracted.
 
 It is the steady filter's, unless the nimble filter's, or none at all, makes the mic clearly quieter.
 So the output is not louder than the mic, even while both filters are wrong.
@@ -6,9 +6,11 @@ So the output is not louder than the mic, even while both filters are wrong.
 
 from typing import NamedTuple
 
-from aec.canceller.front.dsp import TINY, Reals, Scalars, Spectra, clamp, f32, ifft, power, reals, scaled, spectra
-from aec.canceller.front.framing import Framing
-from aec.canceller.front.units import blocks_in, smoothing
+from aec.canceller.common.dsp import TINY, Reals, Spectra, clamp, f32, ifft, power, reals, scaled, spectra
+from aec.canceller.common.framing import Framing
+from aec.canceller.common.units import blocks_in, smoothing
+from aec.canceller.linear.filters import Filters
+from aec.canceller.state import EchoState
 from aec.kernels.jit import kernel
 from aec.kernels.memory import copy
 
@@ -22,29 +24,32 @@ UNPROVEN = f32(4)  # filters that have lately done no good, as on a headset, mus
 
 class Blend(NamedTuple):
     left: Reals  # (3, bins): the recent power left by the steady filter, the nimble one, and no filter
-    spectrum: Spectra
+    spectrum: Spectra  # of the estimate
+    residual: Spectra  # of what it leaves
 
 
 def new_blend(framing: Framing) -> Blend:
-    return Blend(reals(3, framing.bins), spectra(framing.bins))
+    return Blend(reals(3, framing.bins), spectra(framing.bins), spectra(framing.bins))
 
 
 @kernel
-def choose(
-    blend: Blend, steady: Spectra, nimble: Spectra, mic: Spectra, record: Scalars, window: Reals, echo: Reals
-) -> None:
-    """From the two filters' errors, their `record` and the mic, write one block of `echo`. `window` is scratch."""
+def choose(blend: Blend, state: EchoState, filters: Filters, mic: Spectra, echo: Reals) -> None:
+    """From the two filters' errors and the mic, write one block of `echo`."""
+    steady, nimble, window = filters.steady.error, filters.nimble.error, filters.window
     by_steady, by_nimble, by_none = blend.left[0], blend.left[1], blend.left[2]
-    _follow_power(steady, window, by_steady)
-    _follow_power(nimble, window, by_nimble)
-    _follow_power(mic, window, by_none)
-    handicap = f32(1) if record.merit > 0 else UNPROVEN
-    doubt = UNDER_A_VOICE if record.played_blocks > OPENING_BLOCKS else f32(0)
+    if not state.absent_blocks:
+        _follow_power(steady, window, by_steady)
+        _follow_power(nimble, window, by_nimble)
+        _follow_power(mic, window, by_none)
+    handicap = f32(1) if state.merit > 0 else UNPROVEN
+    doubt = UNDER_A_VOICE if state.far_active_blocks > OPENING_BLOCKS else f32(0)
     for k in range(len(mic)):
         doubted = by_nimble[k] * (f32(1) + doubt * min(f32(1), by_steady[k] / (by_none[k] + TINY)))
         error = steady[k] + scaled(nimble[k] - steady[k], _lead(doubted, by_steady[k]))
         by_filter = handicap * min(by_steady[k], doubted)
         blend.spectrum[k] = scaled(mic[k] - error, f32(1) - _lead(by_none[k], by_filter))
+    for k in range(len(mic)):
+        blend.residual[k] = mic[k] - blend.spectrum[k]
     ifft(blend.spectrum, window)
     copy(window[len(echo) :], echo)
 

@@ -11,73 +11,79 @@ It is the papers' update h += G x e / (xᵀGx + δ). Double talk raises Ψ and s
 detector. The gain rule's shares g decide in which partitions uncertainty starts and regrows.
 
 A block takes `predict`, an inverse FFT, `compare`, an FFT and `adapt`. The caller does the FFTs,
-for two filters at once.
+for two filters at once. `rows` is always how many of the filter's rows are in use.
 """
 
 import math
 from typing import NamedTuple
 
-from aec.canceller.front.delay_line import DelayLine
-from aec.canceller.front.dsp import TINY, Reals, Scalars, Spectra, clear, dot, f32, loudest, new_scalars, reals, spectra
-from aec.canceller.front.framing import Framing
-from aec.canceller.front.units import smoothing
+from aec.canceller.common.dsp import TINY, Reals, Spectra, clear, f32, loudest, reals, spectra
+from aec.canceller.common.framing import Framing
+from aec.canceller.common.record import Record
+from aec.canceller.common.units import smoothing
+from aec.canceller.delay.delay_line import DelayLine, slot
 from aec.kernels.jit import kernel
 from aec.kernels.lanes import conjugate_times, lanes, squared, total, zero
 from aec.kernels.memory import copy
 
-LEAST_OWED = f32(0.01)  # per block, so that every partition has its turn
+LEAST_WRAPPING = f32(0.01)  # per block, so that every partition has its turn
 OWN_SHARE = f32(0.6)  # of new uncertainty, that follows each weight's own power and not its partition's share
 UNHEARD_LEAK = f32(smoothing(20.0))
 UNHEARD_TRUST = f32(0.05)  # the leak is halved at this trust
 
 
+class FilterScalars(Record):
+    change: float  # the share of the path that is expected to change in a block
+    error_smoothing: float
+    turn: int = 0  # the row that is being constrained
+    error_energy: float = 0.0  # of the last block
+
+
 class Filter(NamedTuple):
-    weights: Spectra  # (channels · partitions, bins)
+    weights: Spectra  # (partitions · channels, bins)
     uncertainty: Reals  # the same shape
-    shares: Reals  # (channels · partitions,)
-    owed: Reals  # grows until a partition is constrained; faster for those that learn most, as they wrap around most
+    shares: Reals  # (partitions · channels,)
+    wrapped: Reals  # about how far each row has wrapped around since it was constrained: most where it learns most
     error: Spectra  # of the last block, zero-padded in front
     partition: Spectra  # the one whose turn it is for the gradient constraint; more a block gain nothing
     windows: Reals  # (2, 2 · block): those two in time
     error_power: Reals  # Ψ
     expected: Reals  # Σ G|X|²: twice the power of the echo that the filter expects to have missed
-    scalars: Scalars
+    scalars: FilterScalars
 
 
 def new_filter(framing: Framing, work: Spectra, windows: Reals, *, change_s: float, error_s: float) -> Filter:
     """The path is expected to change wholly in `change_s`, and Ψ is smoothed over `error_s`."""
-    rows, bins = framing.channels * framing.partitions, framing.bins
+    rows, bins = framing.most_rows, framing.bins
     return Filter(
         weights=spectra(rows, bins),
         uncertainty=reals(rows, bins),
         shares=reals(rows),
-        owed=reals(rows),
+        wrapped=reals(rows),
         error=work[0],
         partition=work[1],
         windows=windows,
         error_power=reals(bins),
         expected=reals(bins),
-        scalars=new_scalars(
-            change=f32(smoothing(change_s)), error_smoothing=f32(smoothing(error_s)), turn=0, error_energy=0.0
-        ),
+        scalars=FilterScalars(change=smoothing(change_s), error_smoothing=smoothing(error_s)),
     )
 
 
 @kernel
-def predict(filter: Filter, line: DelayLine) -> None:
+def predict(filter: Filter, line: DelayLine, rows: int) -> None:
     """Put the spectrum of the block's echo in `error`."""
     clear(filter.error)
     clear(filter.expected)
     echo, expected = lanes(filter.error), lanes(filter.expected)
-    for row in range(len(filter.weights)):
-        weights, far = lanes(filter.weights[row]), lanes(line.spectra[line.order[row]])
-        uncertainty, far_power = lanes(filter.uncertainty[row]), lanes(line.powers[line.order[row]])
+    for row in range(rows):
+        weights, far = lanes(filter.weights[row]), lanes(line.spectra[slot(line, row)])
+        uncertainty, far_power = lanes(filter.uncertainty[row]), lanes(line.powers[slot(line, row)])
         for k in range(len(echo)):
             echo[k] += weights[k] * far[k]
             expected[k] += uncertainty[k] * far_power[k]
-        filter.owed[row] += math.sqrt(filter.shares[row]) + LEAST_OWED
-    filter.scalars.turn = loudest(filter.owed)
-    filter.owed[filter.scalars.turn] = 0
+        filter.wrapped[row] += math.sqrt(filter.shares[row]) + LEAST_WRAPPING
+    filter.scalars.turn = loudest(filter.wrapped[:rows])
+    filter.wrapped[filter.scalars.turn] = 0
     copy(filter.weights[filter.scalars.turn], filter.partition)
 
 
@@ -88,23 +94,22 @@ def compare(filter: Filter, mic: Reals) -> None:
     error = filter.windows[0][block:]
     for i in range(block):
         error[i] = mic[i] - error[i]
-    filter.scalars.error_energy = dot(error, error)
     clear(filter.windows[0][:block])
     clear(filter.windows[1][block:])
 
 
 @kernel
-def adapt(filter: Filter, line: DelayLine, step: float) -> None:
+def adapt(filter: Filter, line: DelayLine, rows: int, step: float) -> None:
     copy(filter.partition, filter.weights[filter.scalars.turn])
     error, error_power = lanes(filter.error), lanes(filter.error_power)
-    error_smoothing, learnt = filter.scalars.error_smoothing, f32(1) - f32(0.5) * step
+    error_smoothing, learnt = f32(filter.scalars.error_smoothing), f32(1) - f32(0.5) * step
     expected, inverse = lanes(filter.expected), lanes(filter.windows[0])
     for k in range(len(error)):
         error_power[k] += error_smoothing * (squared(error[k]) - error_power[k])
         inverse[k] = step / (expected[k] + 2 * error_power[k] + TINY)
-    for row in range(len(filter.weights)):
-        weights, far = lanes(filter.weights[row]), lanes(line.spectra[line.order[row]])
-        uncertainty, far_power = lanes(filter.uncertainty[row]), lanes(line.powers[line.order[row]])
+    for row in range(rows):
+        weights, far = lanes(filter.weights[row]), lanes(line.spectra[slot(line, row)])
+        uncertainty, far_power = lanes(filter.uncertainty[row]), lanes(line.powers[slot(line, row)])
         for k in range(len(error)):
             gain = uncertainty[k] * inverse[k]
             weights[k] += gain * conjugate_times(far[k], error[k])
@@ -126,10 +131,10 @@ def measure_path(weights: Spectra, trust: Reals, norms: Reals, path_power: Reals
 
 
 @kernel
-def regrow(filter: Filter, blocks: int, path_power: Reals, floor: Reals, ceiling: float) -> None:
+def regrow(filter: Filter, rows: int, blocks: int, path_power: Reals, floor: Reals, ceiling: float) -> None:
     """Add the uncertainty that `blocks` of time bring. Each bin has at least its `floor` to share out."""
-    change, whole, least = blocks * filter.scalars.change, lanes(path_power), lanes(floor)
-    for row in range(len(filter.weights)):
+    change, whole, least = f32(blocks * filter.scalars.change), lanes(path_power), lanes(floor)
+    for row in range(rows):
         weights, uncertainty, share = lanes(filter.weights[row]), lanes(filter.uncertainty[row]), filter.shares[row]
         for k in range(len(weights)):
             target = OWN_SHARE * squared(weights[k]) + (1 - OWN_SHARE) * share * whole[k]

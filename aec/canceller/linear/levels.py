@@ -2,12 +2,13 @@
 
 from typing import NamedTuple
 
-from aec.canceller.front.delay_line import DelayLine
-from aec.canceller.front.dsp import TINY, Reals, Scalars, Spectra, f32, mean, new_scalars, power, reals
-from aec.canceller.front.framing import Framing
-from aec.canceller.front.peak import follow_peak, new_peak
-from aec.canceller.front.units import bels_a_block, smoothing
+from aec.canceller.common.dsp import TINY, Reals, Spectra, f32, mean, power, reals
+from aec.canceller.common.framing import Framing
+from aec.canceller.common.peak import Peak, follow_peak
+from aec.canceller.common.units import bels_a_block, smoothing
+from aec.canceller.delay.delay_line import DelayLine, slot
 from aec.canceller.linear.played import track_played
+from aec.canceller.state import EchoState
 from aec.kernels.jit import kernel
 
 SMOOTHING = f32(smoothing(0.4))  # of far-end sound
@@ -22,34 +23,34 @@ class Levels(NamedTuple):
     error: Reals
     trust: Reals  # 0 to 1: weights in bins that the far end hardly reaches are mostly noise
     played: Reals  # as `far`, over minutes and without leakage; only `echo_path` reads it
-    far_peak: Scalars
-    mic_peak: Scalars
-    scalars: Scalars
+    far_peak: Peak
+    mic_peak: Peak
 
 
 def new_levels(framing: Framing) -> Levels:
-    scalars = new_scalars(far_active=False)
     far, error, trust, played = (reals(framing.bins) for _ in range(4))
-    return Levels(far, error, trust, played, new_peak(), new_peak(), scalars)
+    return Levels(far, error, trust, played, Peak(), Peak())
 
 
 @kernel
-def track_levels(levels: Levels, line: DelayLine, mic: Spectra, error: Spectra, mic_energy: float) -> None:
-    scalars, partitions = levels.scalars, len(line.order) // len(line.window)
+def track_levels(
+    levels: Levels, state: EchoState, line: DelayLine, mic: Spectra, error: Spectra, mic_energy: float
+) -> None:
     far_power = 0.0
     for channel in range(len(line.window)):
-        far_power += mean(line.powers[line.order[channel * partitions]])
-    scalars.far_active = far_power > ACTIVE_SHARE * levels.far_peak.power + TINY
+        far_power += mean(line.powers[slot(line, channel)])
+    state.far_active = far_power > ACTIVE_SHARE * levels.far_peak.power + TINY
     follow_peak(levels.mic_peak, mic_energy, PEAK_FALL)
-    follow_peak(levels.far_peak, far_power, PEAK_FALL * scalars.far_active)  # or a pause's hiss would come to count
-    if not scalars.far_active:
+    follow_peak(levels.far_peak, far_power, PEAK_FALL * state.far_active)  # or a pause's hiss would come to count
+    if not state.far_active or state.absent_blocks:
         return
+    state.far_active_blocks += 1
     for k in range(len(mic)):
         levels.far[k] *= f32(1) - SMOOTHING
         levels.error[k] += SMOOTHING * (min(power(error[k]), power(mic[k])) - levels.error[k])
     for channel in range(len(line.window)):
-        track_played(levels.played, line.spectra[line.order[channel * partitions]])
-        newest = line.powers[line.order[channel * partitions]]
+        track_played(levels.played, line.spectra[slot(line, channel)])
+        newest = line.powers[slot(line, channel)]
         for k in range(len(mic)):
             levels.far[k] += SMOOTHING * newest[k]
 

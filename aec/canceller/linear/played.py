@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from aec.canceller.front.dsp import TINY, Reals, Spectra, f32, power
-from aec.canceller.front.units import smoothing
+from aec.canceller.common.dsp import TINY, Reals, Spectra, f32, power
+from aec.canceller.common.units import smoothing
 from aec.kernels.jit import kernel
 
 SMOOTHING = f32(smoothing(60.0))  # of far-end sound

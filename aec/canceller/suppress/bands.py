@@ -4,14 +4,15 @@ The analysis window is long, to tell a voice's harmonics apart, but leans toward
 Only the last two blocks of a frame are resynthesised, so the added latency is one block.
 """
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from aec.canceller.front.dsp import Reals, Spectra, f32, power, reals
-from aec.canceller.front.framing import Framing
-from aec.canceller.front.units import blocks_in
+from aec.canceller.common.dsp import Reals, Spectra, f32, power, reals
+from aec.canceller.common.framing import Framing
+from aec.canceller.common.units import blocks_in
 from aec.kernels.jit import kernel
 
 FRAME_BLOCKS = blocks_in(0.032)
@@ -27,6 +28,7 @@ class Bands(NamedTuple):
     scale: Reals  # turns each band's sum into a mean; zero for bands that the rate lacks
 
 
+@functools.lru_cache
 def new_bands(framing: Framing) -> Bands:
     block, size = framing.block, FRAME_BLOCKS * framing.block
     rise, fall = (np.sin(np.pi / 2 * (np.arange(n) + 0.5) / n) for n in (size - block, block))

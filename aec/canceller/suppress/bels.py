@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aec.canceller.front.dsp import Reals, clamp, f32
+from aec.canceller.common.dsp import Reals, clamp, f32
 from aec.kernels.jit import kernel
 
 RANGE = 1e-8  # powers more than 80 dB under their signal's peak are all alike

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from aec.canceller.front.dsp import TINY, Reals, dot, f32
+from aec.canceller.common.dsp import TINY, Reals, dot, f32
 from aec.kernels.integers import TILE, tile_product
 from aec.kernels.jit import kernel
 

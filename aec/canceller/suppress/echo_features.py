@@ -3,26 +3,17 @@
 import math
 from typing import NamedTuple
 
-from aec.canceller.front.dsp import (
-    TINY,
-    Reals,
-    Scalars,
-    Spectra,
-    clamp,
-    dot,
-    f32,
-    power,
-    reals,
-    scaled,
-    spectra,
-)
-from aec.canceller.front.units import BLOCK_S, blocks_in, smoothing
+from aec.canceller.common.dsp import TINY, Reals, Spectra, clamp, dot, f32, power, reals, scaled, spectra
+from aec.canceller.common.units import BLOCK_S, blocks_in, smoothing
+from aec.canceller.delay.likeness import HARMONIC_BAND, HARMONICS, fast_match, slow_match
+from aec.canceller.delay.locator import Locator
+from aec.canceller.state import EchoState
 from aec.canceller.suppress import levels as rows
 from aec.canceller.suppress.bands import BANDS
 from aec.canceller.suppress.bels import limited
 from aec.canceller.suppress.levels import BandLevels
-from aec.canceller.suppress.likeness import HARMONIC_BAND, HARMONICS, Likeness
 from aec.canceller.suppress.observer import Observer
+from aec.canceller.suppress.playback import Playback
 from aec.kernels.jit import kernel
 
 BAND_FEATURES = 15
@@ -46,7 +37,7 @@ def new_echo_features() -> EchoFeatures:
 @kernel
 def describe_bands(features: EchoFeatures, seen: Observer, levels: BandLevels) -> None:
     out, bels, error = features.values, levels.bels, levels.bels[rows.ERROR]
-    far_leak, echo_leak, worst_leak = levels.far_leak.bels, levels.echo_leak.bels, levels.worst_leak.bels
+    far_leak, echo_leak, worst_leak = levels.leaks.far.bels, levels.leaks.echo.bels, levels.leaks.worst.bels
     mic_peak, far_peak = f32(levels.mic_peak.bels), f32(levels.far_peak.bels)
     for b in range(BANDS):
         out[b] = (error[b] - mic_peak + f32(3)) / f32(2)
@@ -69,34 +60,35 @@ def describe_bands(features: EchoFeatures, seen: Observer, levels: BandLevels) -
 
 @kernel
 def describe_call(
-    features: EchoFeatures, told: Scalars, history: Scalars, levels: BandLevels, likeness: Likeness
+    features: EchoFeatures, state: EchoState, locator: Locator, playback: Playback, levels: BandLevels, lag: int
 ) -> None:
     """Fill the features that hold for all bands: what is known of the echo, and for how long it has been."""
-    out, lag, own = features.values[-CALL_FEATURES:], history.lag, likeness.scalars
-    contours, harmonics = likeness.contours, likeness.harmonics
-    out[0], out[1], out[2], out[3] = told.found, told.has_kept, told.working, history.trusts_lag
-    out[4] = min(told.misfit_blocks * BLOCK_S / 0.24, 1.0)
-    out[5] = min(told.match_streak / 2, 1.0)
-    out[6] = min(math.log(told.match_score + 0.5), 3.0)
-    out[7] = math.log(told.match_sharpness / 8 + 0.25)
-    out[8] = limited(2 * math.log10((told.mic_energy + TINY) / (told.steady_energy + TINY)))
-    out[9] = limited(4 * math.log10((told.nimble_energy + TINY) / (told.steady_energy + TINY)))
-    out[10] = 3 * told.merit
+    out, candidate = features.values[-CALL_FEATURES:], locator.candidate
+    contours, harmonics = locator.likeness.contours, locator.likeness.harmonics
+    best, fast_lag = candidate.blocks, locator.likeness.scalars.fast_lag
+    out[0], out[1], out[2], out[3] = state.found, state.has_kept, state.working_blocks > 0, state.locked
+    out[4] = min(state.misfit_blocks * BLOCK_S / 0.24, 1.0)
+    out[5] = min(candidate.polls / 2, 1.0)
+    out[6] = min(math.log(candidate.coherence + 0.5), 3.0)
+    out[7] = math.log(candidate.sharpness / 8 + 0.25)
+    out[8] = 2 * math.log10((state.mic_energy + TINY) / (state.steady_energy + TINY))
+    out[9] = 4 * math.log10((state.nimble_energy + TINY) / (state.steady_energy + TINY))
+    out[10] = 3 * state.merit
 
-    out[11], out[12] = 4 * contours.slow[lag], 4 * contours.slow[own.lag]
-    out[13], out[14] = 6 * harmonics.slow[lag], 6 * harmonics.slow[own.lag]
-    out[15], out[16] = 2 * contours.fast[lag], 2 * contours.fast[own.fast_lag]
-    out[17], out[18] = 4 * harmonics.fast[lag], 4 * harmonics.fast[own.fast_lag]
+    out[11], out[12] = 4 * slow_match(contours, lag), 4 * slow_match(contours, best)
+    out[13], out[14] = 6 * slow_match(harmonics, lag), 6 * slow_match(harmonics, best)
+    out[15], out[16] = 2 * fast_match(contours, lag), 2 * fast_match(contours, fast_lag)
+    out[17], out[18] = 4 * fast_match(harmonics, lag), 4 * fast_match(harmonics, fast_lag)
     out[19] = 3 * _same_pitch(levels.ripples[rows.ERROR], levels.ripples[rows.FAR_DUE])
     out[20] = 3 * _same_pitch(levels.ripples[rows.ERROR], levels.ripples[rows.ECHO])
-    out[21] = abs(lag - own.lag) <= SAME_LAG_BLOCKS
-    out[22] = abs(lag - own.fast_lag) <= SAME_LAG_BLOCKS
-    out[23] = abs(lag - told.match_blocks) <= SAME_LAG_BLOCKS
+    out[21] = abs(lag - best) <= SAME_LAG_BLOCKS
+    out[22] = abs(lag - fast_lag) <= SAME_LAG_BLOCKS
+    out[23] = state.suspect_blocks == 0
 
-    out[24], out[25] = _how_long(lag), _how_long(own.fast_lag)
-    out[26], out[27] = _how_long(history.far_blocks), _how_long(history.unsure_blocks)
-    out[28], out[29] = _how_long(history.quiet_blocks), _how_long(history.start_blocks)
-    out[30] = min(told.blocks * BLOCK_S / 1.6, 1.0)
+    out[24], out[25] = _how_long(lag), _how_long(fast_lag)
+    out[26], out[27] = _how_long(playback.played_blocks), _how_long(state.absent_blocks) + state.interrupted
+    out[28], out[29] = _how_long(playback.quiet_blocks), _how_long(playback.started_blocks)
+    out[30] = min(state.blocks * BLOCK_S / 1.6, 1.0)
     out[31] = clamp(levels.far_peak.bels / 2 + 3.5, -2.0, 0.0)  # so faint a far end is mostly just hiss
     for i in range(CALL_FEATURES):
         out[i] = limited(out[i])

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aec.canceller.front.dsp import TINY, Reals, Scalars, clamp, f32, new_scalars, reals
-from aec.canceller.front.units import fading, smoothing
+from aec.canceller.common.dsp import TINY, Reals, clamp, f32, reals
+from aec.canceller.common.record import Record
+from aec.canceller.common.units import fading, smoothing
 from aec.canceller.suppress.bands import BANDS, CENTRES_HZ
 from aec.canceller.suppress.noise_floor import NoiseFloor
 from aec.kernels.jit import kernel
@@ -24,15 +25,22 @@ SHARE_SMOOTHING = smoothing(1.0)
 QUIET_ROOM_DB, NOISY_ROOM_DB = -26.0, -18.0  # the noise over the voice, at which none and all of it is removed
 
 
+class Shares(Record):
+    kept: float = 0.0  # held peaks of the power that the echo network keeps, and is given
+    whole: float = 0.0
+    noise: float = 0.0  # smoothed powers, as the noise network divides them
+    voice: float = 0.0
+
+
 class Plan(NamedTuple):
     gains: Reals
     fill: Reals  # the amplitude of comfort noise
     room: Reals  # the power of the room's noise
-    scalars: Scalars
+    scalars: Shares
 
 
 def new_plan() -> Plan:
-    return Plan(reals(BANDS), reals(BANDS), reals(BANDS), new_scalars(kept=0.0, whole=0.0, noise=0.0, voice=0.0))
+    return Plan(reals(BANDS), reals(BANDS), reals(BANDS), Shares())
 
 
 @kernel
@@ -92,7 +100,7 @@ def _mend_edges(gains: Reals, error: Reals, noise: Reals) -> None:
 
 
 @kernel
-def _close_without_voice(scalars: Scalars, gains: Reals, error: Reals) -> None:
+def _close_without_voice(scalars: Shares, gains: Reals, error: Reals) -> None:
     """The network hedges band by band. When it keeps little of them all, now and lately, even that is echo."""
     kept = whole = TINY
     for band in range(BANDS):

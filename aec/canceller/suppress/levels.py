@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
-from aec.canceller.front.dsp import Reals, Scalars, clamp, f32, mean, new_scalars, reals
-from aec.canceller.front.framing import Framing
-from aec.canceller.front.peak import follow_peak, new_peak
-from aec.canceller.front.units import bels_a_block, blocks_in, fading, smoothing
+from aec.canceller.common.dsp import Reals, clamp, f32, mean, reals
+from aec.canceller.common.framing import Framing
+from aec.canceller.common.peak import Peak, follow_peak
+from aec.canceller.common.record import Record
+from aec.canceller.common.units import bels_a_block, blocks_in, fading, smoothing
 from aec.canceller.suppress.bands import BANDS
 from aec.canceller.suppress.bels import RANGE, ripple, to_bels
 from aec.canceller.suppress.observer import Observer
@@ -33,17 +34,25 @@ class Leak(NamedTuple):
     loud_blocks: Reals
 
 
+class Leaks(NamedTuple):
+    far: Leak  # this and the next lean low, so that double talk hardly lifts them
+    echo: Leak
+    worst: Leak  # and this leans high, for a driver that lets echo through in patches
+
+
+class Ring(Record):
+    newest: int = 0
+
+
 class BandLevels(NamedTuple):
     bels: Reals
     ripples: Reals  # the same rows; filled for ERROR, MIC, ECHO, FAR and FAR_DUE
     powers: Reals  # the same rows; filled for the tails
     far: Reals  # (lags, BANDS): a ring of the far end's powers
-    far_leak: Leak  # this and the next lean low, so that double talk hardly lifts them
-    echo_leak: Leak
-    worst_leak: Leak  # and this leans high, for a driver that lets echo through in patches
-    mic_peak: Scalars
-    far_peak: Scalars
-    scalars: Scalars
+    leaks: Leaks
+    mic_peak: Peak
+    far_peak: Peak
+    scalars: Ring
 
 
 def new_band_levels(framing: Framing) -> BandLevels:
@@ -51,8 +60,8 @@ def new_band_levels(framing: Framing) -> BandLevels:
         return Leak(reals(BANDS), reals(BANDS) - f32(30), reals(BANDS))
 
     bels, ripples, powers = (reals(FAR_HELD + 1, BANDS) for _ in range(3))
-    far, scalars = reals(framing.lags, BANDS), new_scalars(newest=0)
-    return BandLevels(bels, ripples, powers, far, leak(), leak(), leak(), new_peak(), new_peak(), scalars)
+    far, scalars = reals(framing.lags, BANDS), Ring()
+    return BandLevels(bels, ripples, powers, far, Leaks(leak(), leak(), leak()), Peak(), Peak(), scalars)
 
 
 @kernel
@@ -82,9 +91,13 @@ def measure_levels(levels: BandLevels, seen: Observer, noise: Reals, lag: int) -
         error_held[b] += (f32(1) - HALL_RING_ON) * (seen.error[b] - error_held[b])
     for row in (ERROR, MIC, ECHO, FAR, FAR_DUE):
         ripple(bels[row], levels.ripples[row])
-    _track_leak(levels.far_leak, bels[ERROR], bels[FAR_TAIL], LEAK_SLOW, LEAK_FAST)
-    _track_leak(levels.echo_leak, bels[ERROR], bels[ECHO_TAIL], LEAK_SLOW, LEAK_FAST)
-    _track_leak(levels.worst_leak, bels[ERROR], bels[FAR_TAIL], f32(2) * LEAK_SLOW, f32(0.25) * LEAK_SLOW)
+
+
+@kernel
+def track_leaks(leaks: Leaks, bels: Reals) -> None:
+    _track_leak(leaks.far, bels[ERROR], bels[FAR_TAIL], LEAK_SLOW, LEAK_FAST)
+    _track_leak(leaks.echo, bels[ERROR], bels[ECHO_TAIL], LEAK_SLOW, LEAK_FAST)
+    _track_leak(leaks.worst, bels[ERROR], bels[FAR_TAIL], f32(2) * LEAK_SLOW, f32(0.25) * LEAK_SLOW)
 
 
 @kernel

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from aec.canceller.front.dsp import Reals, clamp, dot, f32, reals
+from aec.canceller.common.dsp import Reals, clamp, dot, f32, reals
 from aec.canceller.suppress import dense
 from aec.canceller.suppress.bands import BANDS
 from aec.canceller.suppress.dense import Dense

@@ -6,8 +6,9 @@ Levels are in bels, and each is relative to another, so that loudness does not m
 import math
 from typing import NamedTuple
 
-from aec.canceller.front.dsp import TINY, Reals, Scalars, f32, mean, new_scalars, reals
-from aec.canceller.front.units import smoothing
+from aec.canceller.common.dsp import TINY, Reals, f32, mean, reals
+from aec.canceller.common.record import Record
+from aec.canceller.common.units import smoothing
 from aec.canceller.suppress.bands import BANDS
 from aec.canceller.suppress.bels import RANGE, limited, ripple, to_bels
 from aec.kernels.jit import kernel
@@ -21,18 +22,23 @@ USUAL_SMOOTHING = smoothing(0.8)
 LEAST_RISE = smoothing(4.0)
 
 
+class Loudness(Record):
+    loudness: float = 0.0  # in bels
+    blocks: int = 0
+
+
 class NoiseFeatures(NamedTuple):
     values: Reals  # (FEATURES,): BAND_FEATURES rows of BANDS
     level: Reals
     recent: Reals  # this and the next two follow `level`
     usual: Reals
     least: Reals
-    scalars: Scalars
+    scalars: Loudness
 
 
 def new_noise_features() -> NoiseFeatures:
-    levels = (reals(BANDS) for _ in range(4))
-    return NoiseFeatures(reals(FEATURES), *levels, scalars=new_scalars(loudness=0.0, blocks=0))  # type: ignore[misc]
+    level, recent, usual, least = reals(4, BANDS)
+    return NoiseFeatures(reals(FEATURES), level, recent, usual, least, Loudness())
 
 
 @kernel

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aec.canceller.front.dsp import TINY, Reals, Scalars, f32, new_scalars, reals
-from aec.canceller.front.units import blocks_in, fading, smoothing
+from aec.canceller.common.dsp import TINY, Reals, f32, reals
+from aec.canceller.common.record import Record
+from aec.canceller.common.units import blocks_in, fading, smoothing
 from aec.canceller.suppress.bands import BANDS, Bands
 from aec.kernels.jit import kernel
 from aec.kernels.memory import copy
@@ -25,18 +26,22 @@ START_BLOCKS = blocks_in(0.048)  # the smoothed start of a rest is worth about s
 MEAN_BLOCKS = blocks_in(0.8)
 
 
+class Rest(Record):
+    rest_blocks: int = 0
+
+
 class NoiseFloor(NamedTuple):
     power: Reals
     smoothed: Reals
     echo: Reals  # the estimate's recent peak
     rest: Reals  # the mean since this rest began
     spread: Reals  # the ratio by which steady noise strays from its mean: more, the fewer bins a band has
-    scalars: Scalars
+    scalars: Rest
 
 
 def new_noise_floor(bands: Bands) -> NoiseFloor:
     spread = f32(1.3) + f32(1.7) * np.sqrt(bands.scale)
-    return NoiseFloor(reals(BANDS), reals(BANDS), reals(BANDS), reals(BANDS), spread, new_scalars(rest_blocks=0))
+    return NoiseFloor(reals(BANDS), reals(BANDS), reals(BANDS), reals(BANDS), spread, Rest())
 
 
 @kernel

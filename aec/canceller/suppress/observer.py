@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aec.canceller.front.dsp import FFT_LANES, Reals, Spectra, clear, f32, fft, reals, spectra
-from aec.canceller.front.evidence import Evidence
-from aec.canceller.front.framing import Framing
-from aec.canceller.front.history import emphasis, recent
+from aec.canceller.common.dsp import FFT_LANES, Reals, Spectra, clear, f32, fft, reals, spectra
+from aec.canceller.common.framing import Framing
+from aec.canceller.common.history import History, emphasis, recent
 from aec.canceller.suppress.bands import BANDS, CENTRES_HZ, FRAME_BLOCKS, Bands, band_cross, band_power, taper
 from aec.kernels.jit import kernel
 from aec.kernels.memory import copy
@@ -49,14 +48,13 @@ def new_observer(framing: Framing) -> Observer:
 
 
 @kernel
-def observe(seen: Observer, bands: Bands, evidence: Evidence) -> None:
-    error, far, offset, block = evidence.error, evidence.far, evidence.scalars.offset, len(evidence.error)
+def observe(seen: Observer, bands: Bands, error: Reals, echo: Reals, far: History, missed: Reals) -> None:
+    """Take in a block of the filter's output and estimate. `missed` is the filter's own `expected`."""
+    block = len(error)
     for samples in (seen.error_samples, seen.echo_samples):
         copy(samples[block:], samples[:-block])
-    copy(evidence.echo, seen.echo_samples[-block:])
-    newest = seen.error_samples[-block:]
-    for i in range(block):
-        newest[i] = error[i] - f32(offset)
+    copy(echo, seen.echo_samples[-block:])
+    copy(error, seen.error_samples[-block:])
 
     taper(bands, seen.error_samples, seen.frames[0])
     taper(bands, seen.echo_samples, seen.frames[1])
@@ -74,4 +72,4 @@ def observe(seen: Observer, bands: Bands, evidence: Evidence) -> None:
     for band in range(BANDS):
         seen.mic[band] = max(f32(0), seen.error[band] + seen.echo[band] + f32(2) * seen.cross[band].real)
         seen.far[band] *= seen.flatten[band]
-        seen.missed[band] = evidence.missed[seen.nearest_bin[band]] * seen.flatten[band] / f32(block * block)
+        seen.missed[band] = missed[seen.nearest_bin[band]] * seen.flatten[band] / f32(block * block)

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from aec.canceller.front.dsp import Reals, Scalars, new_scalars, reals
-from aec.canceller.front.evidence import Evidence
-from aec.canceller.front.framing import Framing
+from aec.canceller.common.dsp import Reals, reals
+from aec.canceller.common.framing import Framing
+from aec.canceller.common.record import Record
 from aec.canceller.suppress import echo_features, noise_features
-from aec.canceller.suppress.analysis import Analysis, analyse, new_analysis
+from aec.canceller.suppress.analysis import Analysis, new_analysis
 from aec.canceller.suppress.bands import BANDS
 from aec.canceller.suppress.gains import Plan, keep_all, new_plan, plan_for_echo, power_left, turn_down
 from aec.canceller.suppress.levels import ERROR
@@ -15,6 +15,13 @@ from aec.canceller.suppress.noise_features import NoiseFeatures, describe_noise,
 from aec.canceller.suppress.synthesis import Synthesis, new_synthesis, pass_through, synthesise
 from aec.canceller.suppress.talk import Talk, follow_talk, new_talk
 from aec.kernels.jit import inlined
+
+
+class SuppressorScalars(Record):
+    removes_echo: bool
+    removes_noise: bool
+    voice: float = 0.0  # how likely a local voice is
+    talking: bool = False
 
 
 class Suppressor(NamedTuple):
@@ -26,7 +33,7 @@ class Suppressor(NamedTuple):
     left: Reals  # each band's power once the echo is gone
     plan: Plan
     synthesis: Synthesis
-    scalars: Scalars
+    scalars: SuppressorScalars
 
 
 def new_suppressor(framing: Framing, *, echo: bool, noise: bool) -> Suppressor:
@@ -40,30 +47,23 @@ def new_suppressor(framing: Framing, *, echo: bool, noise: bool) -> Suppressor:
         left=reals(BANDS),
         plan=new_plan(),
         synthesis=new_synthesis(framing, analysis.bands),
-        scalars=new_scalars(
-            removes_echo=echo,
-            removes_noise=noise,
-            voice=0.0,  # how likely a local voice is
-            talking=False,
-        ),
+        scalars=SuppressorScalars(removes_echo=echo, removes_noise=noise),
     )
 
 
-def lessons(suppressor: Suppressor) -> list[Reals]:
-    """The arrays that hold what it has learned of the echo that the filter leaves."""
-    levels, network = suppressor.analysis.levels, suppressor.echo_network
-    return [*levels.far_leak, *levels.echo_leak, *levels.worst_leak, network.cells, network.joined]
+def residual_model(suppressor: Suppressor) -> tuple[object, ...]:
+    """The parts that hold what it has learned of the echo that the filter leaves."""
+    return suppressor.analysis.levels.leaks, suppressor.echo_network.cells, suppressor.echo_network.joined
 
 
 @inlined
-def suppress(suppressor: Suppressor, evidence: Evidence, out: Reals) -> None:
-    """Take in a block, and put the one before it in `out`, suppressed."""
+def suppress(suppressor: Suppressor, block: Reals, out: Reals) -> None:
+    """Take in the block that has just been analysed, and put the one before it in `out`, suppressed."""
     own, analysis, plan = suppressor.scalars, suppressor.analysis, suppressor.plan
-    analyse(analysis, evidence)
     own.voice = infer(suppressor.echo_network, analysis.features.values)
     gains, error = suppressor.echo_network.gains, analysis.seen.error
     own.talking = follow_talk(suppressor.talk, own.voice, gains, error, analysis.levels.ripples[ERROR])
-    removes_echo = own.removes_echo and analysis.history.echo_possible
+    removes_echo = own.removes_echo and analysis.playback.echo_possible
     if removes_echo:
         plan_for_echo(plan, gains, own.voice, error, analysis.noise)
     else:
@@ -74,6 +74,6 @@ def suppress(suppressor: Suppressor, evidence: Evidence, out: Reals) -> None:
         infer(suppressor.noise_network, suppressor.noise_features.values)
         turn_down(plan, suppressor.noise_network.gains, suppressor.left)
     if removes_echo or own.removes_noise:
-        synthesise(suppressor.synthesis, analysis.bands, plan, analysis.seen.spectra[0], evidence.error, out)
+        synthesise(suppressor.synthesis, analysis.bands, plan, analysis.seen.spectra[0], block, out)
     else:
-        pass_through(suppressor.synthesis, evidence.error, out)
+        pass_through(suppressor.synthesis, block, out)

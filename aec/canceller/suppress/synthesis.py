@@ -3,12 +3,14 @@
 Only what is taken away is resynthesised, so at a gain of 1 the signal passes bit for bit.
 """
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
 
-from aec.canceller.front.dsp import Reals, Scalars, Spectra, f32, ifft, new_scalars, reals, scaled, spectra
-from aec.canceller.front.framing import Framing
+from aec.canceller.common.dsp import Reals, Spectra, f32, ifft, reals, scaled, spectra
+from aec.canceller.common.framing import Framing
+from aec.canceller.common.record import Record
 from aec.canceller.suppress.bands import Bands, spread
 from aec.canceller.suppress.gains import Plan
 from aec.kernels.jit import kernel
@@ -18,6 +20,10 @@ HISS_LENGTH = 8192  # places to start reading the stored noise from
 OVERLAP_GAIN = 1.5  # random frames add in power, not amplitude, and lack the analysis window's loss
 
 
+class Generator(Record):
+    seed: int = 1
+
+
 class Synthesis(NamedTuple):
     gains: Reals  # the plan's, in bins
     fill: Reals
@@ -25,21 +31,26 @@ class Synthesis(NamedTuple):
     removed: Spectra
     frame: Reals  # the same in time
     pending: Reals  # the last block, which still lacks this frame's share
-    scalars: Scalars
+    scalars: Generator
 
 
 def new_synthesis(framing: Framing, bands: Bands) -> Synthesis:
     bins = len(bands.upper_share)
-    phases = np.random.default_rng(0).uniform(0, 2 * np.pi, HISS_LENGTH + bins)
     return Synthesis(
         gains=reals(bins),
         fill=reals(bins),
-        hiss=(OVERLAP_GAIN * np.exp(1j * phases)).astype(np.complex64),
+        hiss=_hiss(bins),
         removed=spectra(bins),
         frame=reals(len(bands.analysis)),
         pending=reals(framing.block),
-        scalars=new_scalars(seed=1),
+        scalars=Generator(),
     )
+
+
+@functools.lru_cache
+def _hiss(bins: int) -> Spectra:
+    phases = np.random.default_rng(0).uniform(0, 2 * np.pi, HISS_LENGTH + bins)
+    return (OVERLAP_GAIN * np.exp(1j * phases)).astype(np.complex64)
 
 
 @kernel

@@ -7,10 +7,11 @@ Those have no harmonics that last. Talk starts once enough of what is kept has t
 import math
 from typing import NamedTuple
 
-from aec.canceller.front.dsp import TINY, Reals, Scalars, f32, new_scalars, reals
-from aec.canceller.front.units import blocks_in
+from aec.canceller.common.dsp import TINY, Reals, f32, reals
+from aec.canceller.common.record import Record
+from aec.canceller.common.units import blocks_in
+from aec.canceller.delay.likeness import HARMONIC_BAND, HARMONICS
 from aec.canceller.suppress.bands import BANDS
-from aec.canceller.suppress.likeness import HARMONIC_BAND, HARMONICS
 from aec.kernels.jit import kernel
 
 SURE, STILL_POSSIBLE = 0.9, 0.5  # how likely a voice must be, to count and not to end the count
@@ -21,13 +22,19 @@ START_BLOCKS = blocks_in(0.08)
 HANGOVER_BLOCKS = blocks_in(0.4)
 
 
+class TalkScalars(Record):
+    oldest: int = 0
+    voiced_blocks: int = 0
+    hangover: int = 0
+
+
 class Talk(NamedTuple):
     ripples: Reals  # (APART_BLOCKS, BANDS): a ring
-    scalars: Scalars
+    scalars: TalkScalars
 
 
 def new_talk() -> Talk:
-    return Talk(reals(APART_BLOCKS, BANDS), new_scalars(oldest=0, voiced_blocks=0, hangover=0))
+    return Talk(reals(APART_BLOCKS, BANDS), TalkScalars())
 
 
 @kernel

@@ -1,1 +1,0 @@
-"""Lining the far end up with its echo: delay, clock drift and sudden jumps."""

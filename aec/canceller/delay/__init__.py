@@ -1,0 +1,1 @@
+"""Where is the echo? `locator.py` decides, from the evidence that the other files gather."""

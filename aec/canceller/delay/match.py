@@ -1,0 +1,119 @@
+"""Evidence for each sample of lag from a known echo path, so that one that has only moved is not learned again.
+
+The last filter that worked predicts the echo at every shift, and each is compared with what the mic has heard since
+the present filter became suspect. This follows a lost packet, a stalled sound card and a new turn on a telephone line.
+A loudspeaker that comes back from mute is the same case, with a shift of zero.
+"""
+
+import math
+from typing import NamedTuple
+
+from aec.canceller.common.dsp import FFT_LANES, TINY, Reals, Spectra, clamp, clear, dot, fft, ifft, reals, spectra
+from aec.canceller.common.framing import Framing
+from aec.canceller.common.history import History, recent
+from aec.canceller.common.record import Record
+from aec.canceller.common.units import blocks_in
+from aec.canceller.state import EchoState
+from aec.kernels.jit import inlined, kernel
+from aec.kernels.memory import copy
+
+# These add up to the FFT's length.
+HEAD = blocks_in(0.128)  # of the known response
+WINDOW = blocks_in(0.096)  # of the mic, at most
+REACH = blocks_in(0.08)  # on each side
+SPAN = HEAD + WINDOW + 2 * REACH
+
+# By how much a shift must leave less than the present filter, in natural logarithms of energy.
+MARGIN, MARGIN_OF_ONE_BLOCK = 0.35, 2.0
+# A search costs as much as several blocks, and double talk makes a filter suspect too.
+SEARCHES_IN_A_ROW, BLOCKS_FOR_A_SEARCH = 5, blocks_in(0.192)
+
+
+class MatchScalars(Record):
+    allowance: float = SEARCHES_IN_A_ROW
+    leftover: float = 1.0  # the share of the mic that the best shift left
+
+
+class Match(NamedTuple):
+    errors: Reals  # the energies that the present filter has left of the last blocks: a ring
+    signals: Reals  # the mic, then each channel's response and far end
+    spectra: Spectra
+    window: Reals  # scratch, of two blocks
+    scalars: MatchScalars
+
+
+def new_match(framing: Framing) -> Match:
+    rows, size = max(FFT_LANES, 1 + 2 * framing.channels), SPAN * framing.block
+    signals = reals(rows, size)
+    return Match(reals(WINDOW), signals, spectra(rows, size // 2 + 1), reals(2 * framing.block), MatchScalars())
+
+
+@kernel
+def search_is_due(match: Match, state: EchoState, error_energy: float) -> bool:
+    """Take in what the steady filter leaves of a block."""
+    own = match.scalars
+    match.errors[state.blocks % WINDOW] = error_energy
+    own.allowance = min(own.allowance + 1 / BLOCKS_FOR_A_SEARCH, SEARCHES_IN_A_ROW)
+    in_doubt = state.suspect_blocks > 0 or (state.misfit_blocks > 0 and state.far_active)
+    return state.has_kept and in_doubt and not state.interrupted and own.allowance >= 1
+
+
+@kernel
+def find_path(
+    match: Match, state: EchoState, path: Spectra, delay: float, far: History, mic: History
+) -> tuple[bool, float]:
+    """Whether `path` fits near that `delay`, and how many samples later."""
+    own, block = match.scalars, len(match.window) // 2
+    blocks = clamp(max(state.suspect_blocks, state.misfit_blocks) - 1, 1, WINDOW)  # the first may hold the change
+    heard, shortest = recent(mic, 0, blocks * block, 0), int(delay) - REACH * block
+    _predict(match, path, far, heard, shortest)
+    whole, left = _best_shift(match.signals[0], match.signals[1], heard, 2 * REACH * block)
+
+    present = 0.0
+    for age in range(blocks):
+        present += match.errors[(state.blocks - age) % WINDOW]
+    present = min(present, dot(heard, heard))
+    fits = math.log((present + TINY) / (left + TINY)) > MARGIN + MARGIN_OF_ONE_BLOCK / blocks
+    own.allowance += 0.5 if fits else -1
+    own.leftover = left / (dot(heard, heard) + TINY)
+    return fits, shortest + whole - delay
+
+
+@inlined
+def _predict(match: Match, path: Spectra, far: History, heard: Reals, delay: int) -> None:
+    """Leave the predicted echo in the first row of `signals`, and its correlation with `heard` in the second."""
+    signals, rows, channels = match.signals, match.spectra, len(far.samples)
+    size, block = signals.shape[1], len(match.window) // 2
+    unplayed = clamp(-delay, 0, size)  # a negative delay reaches into the future, which is taken as silent
+    clear(signals.reshape(-1))
+    copy(heard, signals[0][: len(heard)])
+    for row in range(min(len(path), HEAD * channels)):
+        ifft(path[row], match.window)
+        copy(match.window, signals[1 + 2 * (row % channels)][row // channels * block :][:block])
+    for channel in range(channels):
+        copy(recent(far, channel, size - unplayed, delay + unplayed), signals[2 + 2 * channel][: size - unplayed])
+    fft(signals, rows)
+    for k in range(rows.shape[1]):
+        echo = rows[1, k] * rows[2, k]
+        for channel in range(1, channels):
+            echo += rows[1 + 2 * channel, k] * rows[2 + 2 * channel, k]
+        rows[0, k], rows[1, k] = echo, echo * rows[0, k].conjugate()
+    ifft(rows[:FFT_LANES], signals[:FFT_LANES])
+
+
+@kernel
+def _best_shift(echo: Reals, products: Reals, heard: Reals, shifts: int) -> tuple[float, float]:
+    """The shift that leaves least of `heard`, to a fraction of a sample, and the energy that it leaves."""
+    count = len(heard)
+    latest = len(echo) - count  # where `heard` lies in the prediction, at no shift
+    whole, predicted = float(dot(heard, heard)), float(dot(echo[latest:], echo[latest:]))
+    best, least = 1, math.inf
+    for shift in range(1, shifts):
+        start = latest - shift
+        predicted += echo[start] ** 2 - echo[start + count] ** 2
+        left = whole + predicted - 2 * products[start]
+        if left < least:
+            best, least = shift, left
+    before, at, after = products[latest - best + 1], products[latest - best], products[latest - best - 1]
+    fraction = clamp(0.5 * (after - before) / (max(2 * at - before - after, 0) + TINY), -0.5, 0.5)
+    return best + fraction, max(0.0, least - 0.5 * fraction * (after - before))

@@ -1,0 +1,38 @@
+"""What is known of the echo. Every stage asks this one record, and each group of fields has one writer."""
+
+from aec.canceller.common.record import Record
+
+
+class EchoState(Record):
+    """Energies are sums over a block. The far end's delay is counted from the mic's block, lookahead included."""
+
+    blocks: int = 0  # so far
+
+    # Does the loudspeaker play? (linear/levels.py)
+    far_active: bool = False  # whether its sound is due at the mic
+    far_active_blocks: int = 0  # so far
+
+    # Is there a microphone? (linear/absence.py)
+    absent_blocks: int = 0  # in a row without one. Nothing is learned from them
+    interrupted: bool = False  # whether any part of this block lacks it
+
+    # Is the filter good? (linear/weighing.py)
+    mic_energy: float = 0.0  # smoothed, like what the steady and the nimble filter leave of it
+    steady_energy: float = 0.0
+    nimble_energy: float = 0.0
+    merit: float = 0.0  # from -1 to 1; positive if the steady filter has lately made most blocks quieter
+    working_blocks: int = 0  # in a row, in which it has halved the mic's energy
+    suspect_blocks: int = 0  # since it began to leave far more than it usually does
+    has_kept: bool = False  # whether a filter has worked for long enough to be kept
+    misfit_blocks: int = 0  # since the kept filter stopped fitting; zero while it fits
+    locked: bool = False  # the verdict: an echo path is known and still fits
+
+    # Where is the echo? (delay/locator.py)
+    found: bool = False  # whether its waveform has ever been matched
+    lag: float = 0.0  # of its strongest arrival, in samples; a best guess until it is found
+    first_lag: int = 0  # this and the next: the blocks of lag that are known to hold echo
+    last_lag: int = 0
+    drift: float = 0.0  # the samples by which the lag grows in each sample
+
+    # What do the filters cover? (placement.py)
+    partitions: int  # their length in blocks
