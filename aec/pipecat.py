@@ -7,11 +7,8 @@ from pipecat.audio.filters.base_audio_filter import BaseAudioFilter
 from pipecat.frames.frames import FilterControlFrame, FilterEnableFrame, Frame, InterruptionFrame, OutputAudioRawFrame
 from pipecat.processors.frame_processor import FrameDirection, FrameProcessor
 
-from aec import samples
-from aec.line.line import Line
-from aec.settings import Settings
-
-STALLED_S = 2.0  # a transport sends in real time, so this much in the queue means that the microphone has stopped
+from aec import Line
+from aec.adapter import Adapter
 
 
 class EchoFilter(BaseAudioFilter):
@@ -22,21 +19,24 @@ class EchoFilter(BaseAudioFilter):
     """
 
     def __init__(self, **options: Any) -> None:
-        Settings(**options)  # a bad option fails here, and not in a task of the pipeline
-        self.line: Line | None = None  # while the pipeline runs
-        self._options = options
+        self._adapter = Adapter(options)
         self._enabled = True
+
+    @property
+    def line(self) -> Line | None:
+        """While the pipeline runs."""
+        return self._adapter.line
 
     def reference(self) -> FrameProcessor:
         """The processor that tells this filter what the bot has said."""
-        return _Reference(self)
+        return _Reference(self._adapter)
 
     async def start(self, sample_rate: int) -> None:
-        # In a thread, since the first line of a process loads the kernels, or compiles them.
-        self.line = await asyncio.to_thread(Line, **{**self._options, "sample_rate": sample_rate})
+        # In a thread, since the first line of a process loads the kernels, or compiles them. No sound flows yet.
+        await asyncio.to_thread(self._adapter.open, sample_rate)
 
     async def stop(self) -> None:
-        self.line = None
+        self._adapter.close()
 
     async def process_frame(self, frame: FilterControlFrame) -> None:
         if isinstance(frame, FilterEnableFrame):
@@ -45,21 +45,20 @@ class EchoFilter(BaseAudioFilter):
     async def filter(self, audio: bytes) -> bytes:
         if self.line is None:
             return audio
-        cleaned = self.line.receive(audio)  # also while disabled, since this is the line's clock
-        return cleaned if self._enabled else audio
+        cleaned = self._adapter.receive(audio, self.line.sample_rate)  # also while disabled: it is the line's clock
+        return cleaned.tobytes() if self._enabled else audio
 
 
 class _Reference(FrameProcessor):
-    def __init__(self, echo_filter: EchoFilter) -> None:
+    def __init__(self, adapter: Adapter) -> None:
         super().__init__(name="aec reference")
-        self._filter = echo_filter
+        self._adapter = adapter
 
     async def process_frame(self, frame: Frame, direction: FrameDirection) -> None:
         await super().process_frame(frame, direction)
-        if (line := self._filter.line) and direction is FrameDirection.DOWNSTREAM:
-            if isinstance(frame, InterruptionFrame) or line.queued_s > STALLED_S:
-                line.interrupt()
-            if isinstance(frame, OutputAudioRawFrame):
-                played = samples.from_pcm(samples.as_array("far", frame.audio, frame.num_channels))
-                line.send(played.mean(axis=1), sample_rate=frame.sample_rate)
+        if direction is FrameDirection.DOWNSTREAM:
+            if isinstance(frame, InterruptionFrame):
+                self._adapter.interrupt()
+            elif isinstance(frame, OutputAudioRawFrame):
+                self._adapter.send(frame.audio, frame.sample_rate, frame.num_channels)
         await self.push_frame(frame, direction)
