@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from aec.files import Trial
 
 _ONLY_WITH = {
-    "mic": ("mic_track", "mic_channel", "suppress", "denoise"),
+    "mic": ("mic_track", "mic_channel", "near", "suppress", "denoise"),
+    "near": ("near_track", "near_channel"),
     "path": ("path_track", "path_channel", "snr_db", "shift_ms"),
 }
 
@@ -48,10 +49,12 @@ def _knob_lists(command: options.Command) -> options.Command:
 @click.option("--far", type=options.PATH, metavar="FILE", required=True, help="What the loudspeaker played.")
 @click.option("--mic", type=options.PATH, metavar="FILE", help="What the microphone heard,")
 @click.option("--path", type=options.PATH, metavar="FILE", help="or an impulse response to make the echo with.")
+@click.option("--near", type=options.PATH, metavar="CLEAN", help="The local voice alone, to measure its damage.")
 @click.option("-o", "--out", "folder", type=options.PATH, metavar="DIR", help="Write each output here, to listen to.")
 @options.source_options("far")
 @options.source_options("mic")
 @options.source_options("path")
+@options.source_options("near")
 @click.option(
     "--algorithm",
     "algorithms",
@@ -69,7 +72,7 @@ def _knob_lists(command: options.Command) -> options.Command:
     help="frequency, time, or both.  [default: frequency; time with --path]",
 )
 @_knob_lists
-@options.tail_option
+@click.option("--tail-ms", multiple=True, callback=_numbers, metavar="LIST", help=options.TAIL_HELP)
 @click.option("--suppress/--no-suppress", help="Add the residual suppressor, which hides the differences.")
 @options.denoise_option
 @click.option(
@@ -94,7 +97,7 @@ def compare(*, csv: Path | None, plot: Path | None, as_json: bool, force: bool, 
     """
     from aec.files import check_destination, write_curves
 
-    inputs = [job[name] for name in ("far", "mic", "path") if job[name]]
+    inputs = [job[name] for name in ("far", "mic", "path", "near") if job[name]]
     check_plot(plot, inputs=inputs, force=force)
     if csv:
         check_destination(csv, inputs=inputs, force=force)
@@ -133,7 +136,7 @@ def _typed(job: dict[str, Any]) -> dict[str, Any]:
 def _run(job: dict[str, Any], *, force: bool) -> list["Trial"]:
     from aec.files import compare_files, compare_on_path
 
-    for name in ("far", "mic", "path"):
+    for name in ("far", "mic", "path", "near"):
         if name in job:
             job[name] = options.take_audio(job, name)
     with progress_bar("Comparing") as progress:

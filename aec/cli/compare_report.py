@@ -3,27 +3,35 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-import click
-
 from aec.algorithms import KNOBS
-from aec.cli.erle import erle_json, time_to
+from aec.cli.erle import erle_json, print_results, time_to
 from aec.cli.printing import figure, print_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from aec.files import Trial
-    from aec.measure import Erle, Misalignment
+    from aec.measure import Misalignment
 
 _LEVELS_DB = 10, 20
 
 
 def print_trials(trials: Sequence["Trial"]) -> None:
-    knobs = [name for name in KNOBS if any(name in trial.settings.tuning for trial in trials)]
-    rows = [_row(trial, knobs) for trial in trials]
-    print_table(list(rows[0]), [list(row.values()) for row in rows], right=list(rows[0])[2:])
-    if any(trial.erle.noise_limited and not trial.misalignment for trial in trials):
-        click.echo("* held down by the room's noise")
+    from aec.files.lineup import varied
+
+    values = [varied(trial.settings, [each.settings for each in trials]) for trial in trials]
+    knobs = [name for name in ("tail_ms", *KNOBS) if any(name in own for own in values)]
+    names = [
+        {"Algorithm": trial.settings.algorithm, "Domain": trial.settings.domain}
+        | {name: f"{own[name]:g}" if name in own else "" for name in knobs}
+        for trial, own in zip(trials, values, strict=True)
+    ]
+    costs = [{"CPU": figure(trial.cpu_percent, "%", digits=2)} for trial in trials]
+    if curves := [_misalignment_cells(trial.misalignment) for trial in trials if trial.misalignment]:
+        rows = [name | curve | cost for name, curve, cost in zip(names, curves, costs, strict=True)]
+        print_table(list(rows[0]), [list(row.values()) for row in rows], right=list(rows[0])[2:])
+    else:
+        print_results([trial.erle for trial in trials], before=names, after=costs)
 
 
 def trials_json(trials: Sequence["Trial"]) -> dict[str, Any]:
@@ -35,24 +43,6 @@ def draw_trials(trials: Sequence["Trial"]) -> "Figure":
 
     curves = {trial.label: trial.misalignment for trial in trials if trial.misalignment}
     return plot_misalignment(curves) if curves else plot_comparison({trial.label: trial.erle for trial in trials})
-
-
-def _row(trial: "Trial", knobs: Sequence[str]) -> dict[str, str]:
-    settings = trial.settings
-    values = {name: f"{settings.tuning[name]:g}" if name in settings.tuning else "" for name in knobs}
-    figures = _misalignment_cells(trial.misalignment) if trial.misalignment else _erle_cells(trial.erle)
-    cpu = figure(trial.cpu_percent, "%", digits=2)
-    return {"Algorithm": settings.algorithm, "Domain": settings.domain, **values, **figures, "CPU": cpu}
-
-
-def _erle_cells(erle: "Erle") -> dict[str, str]:
-    return {
-        "To 10 dB": "-" if erle.reason else time_to(erle.time_to_10_db_s),
-        "To 20 dB": "-" if erle.reason else time_to(erle.time_to_20_db_s),
-        "Start": figure(erle.start_db, "dB"),
-        "ERLE": figure(erle.erle_db, "dB"),
-        "Steady": ("*" if erle.noise_limited else "") + figure(erle.steady_db, "dB"),
-    }
 
 
 def _misalignment_cells(curve: "Misalignment") -> dict[str, str]:
@@ -75,4 +65,4 @@ def _json(trial: "Trial") -> dict[str, Any]:
             figures[f"time_to_minus_{level}_db_s"] = curve.time_to(-level)
             if len(curve.starts_s) > 1:
                 figures[f"back_to_minus_{level}_db_s"] = curve.time_to(-level, path=1)
-    return entry | {name: getattr(settings, name) for name in KNOBS} | figures
+    return entry | {name: getattr(settings, name) for name in ("tail_ms", *KNOBS)} | figures

@@ -36,13 +36,11 @@ domain_option = click.option(
     metavar="|".join(ALGORITHMS),
     help="Adapt per frequency bin, or sample by sample.",
 )
-tail_option = click.option(
-    "--tail-ms",
-    type=float,
-    metavar="MS",
-    help=f"How much of the room's reverberation the filter covers, {MIN_TAIL_MS} to {MAX_TAIL_MS}."
-    f"  [default: {USUAL_TAIL_MS}, and more if the room needs it]",
+TAIL_HELP = (
+    f"How much of the room's reverberation the filter covers, {MIN_TAIL_MS} to {MAX_TAIL_MS}."
+    f"  [default: {USUAL_TAIL_MS}, and more if the room needs it]"
 )
+tail_option = click.option("--tail-ms", type=float, metavar="MS", help=TAIL_HELP)
 suppress_option = click.option(
     "--no-suppress",
     "suppress",

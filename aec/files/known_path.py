@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,7 @@ def compare_on_path(
     path: AudioFile,
     snr_db: float = SNR_DB,
     shift_ms: float = 0,
-    tail_ms: float | None = None,
+    tail_ms: float | Sequence[float] | None = None,
     folder: StrPath | None = None,
     force: bool = False,
     progress: Progress = no_progress,
@@ -54,13 +55,11 @@ def compare_on_path(
     options["tail_ms"] = covering_ms if tail_ms is None else tail_ms
     lineup = line_up(usual_domain="time", sample_rate=far.rate, suppress=False, **options)
     outs = plan_outputs(lineup, folder, inputs=(far, path), force=force)
-    taps = range(len(paths[0]))
-    if tail_ms is not None:
-        first = max(0, peak - round(min(LEAD_MS, tail_ms / 4) * per_ms))
-        taps = range(first, first + round(tail_ms * per_ms))
     echo = make_echo(_sound(far), paths, sample_rate=far.rate, snr_db=snr_db, random=np.random.default_rng(0))
     like = dataclasses.replace(far, subtype="FLOAT")  # a path may be louder than full scale allows
-    return run_trials(functools.partial(_run, echo, taps), lineup, outs, like=like, force=force, progress=progress)
+    return run_trials(
+        functools.partial(_run, echo, tail_ms is None), lineup, outs, like=like, force=force, progress=progress
+    )
 
 
 def _require_short_mono(name: str, audio: AudioFile, limit_s: float) -> None:
@@ -84,12 +83,23 @@ def _paths(file: AudioFile, *, rate: int, shift: int) -> list[np.ndarray]:
     return [np.pad(response, (0, shift)), np.pad(response, (shift, 0))] if shift else [response]
 
 
-def _run(echo: KnownEcho, taps: range, settings: Settings, writer: AudioWriter | None, progress: Progress) -> Trial:
+def _taps(echo: KnownEcho, tail_ms: float | None) -> range:
+    if tail_ms is None:
+        return range(len(echo.paths[0]))
+    per_ms = echo.sample_rate / 1000
+    first = max(0, int(np.abs(echo.paths[0]).argmax()) - round(min(LEAD_MS, tail_ms / 4) * per_ms))
+    return range(first, first + round(tail_ms * per_ms))
+
+
+def _run(
+    echo: KnownEcho, whole_path: bool, settings: Settings, writer: AudioWriter | None, progress: Progress
+) -> Trial:
     from aec.canceller.in_step import InStep, Signals  # these import numba
     from aec.measure.timing import BareFilter, TimedCanceller
 
     canceller: BareFilter | TimedCanceller
     if settings.domain == "time":
+        taps = _taps(echo, None if whole_path else settings.tail_ms)
         canceller = BareFilter(settings, taps, delta=_DELTA_OF_POWER * float(np.mean(np.square(echo.far, dtype=float))))
     else:
         canceller = TimedCanceller(**dataclasses.asdict(settings))

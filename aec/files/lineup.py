@@ -15,14 +15,17 @@ MAX_RUNS = 64
 def line_up(
     *, algorithms: Sequence[str] = (), domains: Sequence[str] = (), usual_domain: str = Settings.domain, **options: Any
 ) -> list[Settings]:
-    """`options` are the fields of `Settings`, and a filter's parameter may be a list of values.
+    """`options` are the fields of `Settings`, and `tail_ms` or a filter's parameter may be a list of values.
 
     Each filter runs with every combination of the values that apply to it. A value that applies to none is refused.
     """
     given = {name: options.pop(name, None) for name in KNOBS}
-    values = {name: _as_list(value) for name, value in given.items() if value is not None and _as_list(value)}
+    values = {name: as_list(value) for name, value in given.items() if value is not None and as_list(value)}
+    tails_ms = as_list(options.pop("tail_ms", None)) or [None]
     filters = [
-        Settings(algorithm=name, domain=where, **options) for name, where in _filters(algorithms, domains, usual_domain)
+        Settings(algorithm=name, domain=where, tail_ms=tail_ms, **options)
+        for name, where in _filters(algorithms, domains, usual_domain)
+        for tail_ms in tails_ms
     ]
     for name, (value, *_) in values.items():
         if not any(name in knobs_of(entry.algorithm, entry.domain) for entry in filters):
@@ -33,12 +36,21 @@ def line_up(
     return runs
 
 
-def words(settings: Settings) -> list[str]:
-    """What tells a run from the others."""
-    return [settings.algorithm, settings.domain, *(f"{name}={value:.12g}" for name, value in settings.tuning.items())]
+def labels(lineup: Sequence[Settings]) -> list[str]:
+    """What tells each run from the others."""
+    return [
+        " ".join([run.algorithm, run.domain, *(f"{name}={value:.12g}" for name, value in varied(run, lineup).items())])
+        for run in lineup
+    ]
 
 
-def _as_list(value: Any) -> list[Any]:
+def varied(run: Settings, lineup: Sequence[Settings]) -> dict[str, float]:
+    """Its filter's parameters, and its tail if there are several."""
+    several = any(other.tail_ms != run.tail_ms for other in lineup)
+    return ({"tail_ms": run.tail_ms} if several and run.tail_ms else {}) | run.tuning
+
+
+def as_list(value: Any) -> list[Any]:
     return list(dict.fromkeys(value)) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 

@@ -44,13 +44,10 @@ def measure_erle_files(
     """As `aec.measure.measure_erle`, but the files may differ in rate and start up to 10 s apart."""
     if out_delay_ms is not None:
         require_between("out_delay_ms", out_delay_ms, -1000 * MAX_OFFSET_S, 1000 * MAX_OFFSET_S)
-    if far and near and near in (far, mic):
-        raise InputError(Parameter("near"), f" must hold the local voice alone, and {near.name} is given twice")
+    if far and near:
+        require_own_file(near, far, mic)
     for audio in filter(None, (mic, out, near)):
-        if not any(block.any() for block in audio.blocks()):
-            raise InputError(f"{audio.name} is silent throughout, so there is nothing to measure")
-        if audio.seconds < MIN_COUNTED_S:
-            raise InputError(f"{audio.name} is too short to measure: it lasts {audio.seconds:.2f} s")
+        require_sound(audio)
     streams = {"mic": _delayed(mic, 0, mic.rate)}
     if far:
         pair = align_pair(far=far, mic=mic, progress=part(progress, 0, 1 / 3))
@@ -60,10 +57,7 @@ def measure_erle_files(
         require_echo(pair)
         streams["far"] = BlockReader((block for block, _ in pair.blocks()), far.channels)
     if near:
-        channels = Parameter("mic_channel"), " and ", Parameter("out_channel")
-        advice = Message("; the voice is judged in the first channel, or in those of ", *channels)
-        delay_ms = _delay_ms(source=near, copy=_first_channel(mic), advice=advice if mic.channels > 1 else "")
-        streams["near"] = _delayed(near, round(delay_ms * mic.rate / 1000), mic.rate)
+        streams["near"] = voice_in_step(near=near, mic=mic)
     if out_delay_ms is None:
         advice = Message("; if they are not, give the output's delay with ", Parameter("out_delay_ms"))
         out_delay_ms = _delay_ms(source=mic, copy=out, advice=advice, progress=part(progress, 1 / 3, 2 / 3))
@@ -80,6 +74,26 @@ def measure_erle_files(
     erle = meter.finish()
     octaves_db = {hz: value for hz, value in erle.octaves_db.items() if hz <= out.rate / 2}
     return dataclasses.replace(erle, out_delay_ms=out_delay_ms, octaves_db=octaves_db)
+
+
+def require_own_file(near: AudioFile, *others: AudioFile) -> None:
+    if near in others:
+        raise InputError(Parameter("near"), f" must hold the local voice alone, and {near.name} is given twice")
+
+
+def require_sound(audio: AudioFile) -> None:
+    if not any(block.any() for block in audio.blocks()):
+        raise InputError(f"{audio.name} is silent throughout, so there is nothing to measure")
+    if audio.seconds < MIN_COUNTED_S:
+        raise InputError(f"{audio.name} is too short to measure: it lasts {audio.seconds:.2f} s")
+
+
+def voice_in_step(*, near: AudioFile, mic: AudioFile) -> BlockReader:
+    """The clean voice at the place and rate at which the mic has it."""
+    channels = Parameter("mic_channel"), " and ", Parameter("out_channel")
+    advice = Message("; the voice is judged in the first channel, or in those of ", *channels)
+    delay_ms = _delay_ms(source=near, copy=_first_channel(mic), advice=advice if mic.channels > 1 else "")
+    return _delayed(near, round(delay_ms * mic.rate / 1000), mic.rate)
 
 
 def _delay_ms(*, source: AudioFile, copy: AudioFile, advice: str = "", progress: Progress = no_progress) -> float:

@@ -6,18 +6,21 @@ import numpy as np
 import soxr
 
 from aec.errors import InputError
-from aec.measure import talk
+from aec.measure import talk, voice_level
 from aec.measure.delay import measure_delay
-from aec.measure.erle_report import MIN_COUNTED_S, OCTAVES_HZ, STEP, Erle, summarise
-from aec.measure.signals import StreamWindow, checked, excerpt, mono, power, sine_window, spectra
+from aec.measure.erle_report import MIN_COUNTED_S, OCTAVES_HZ, STEP, Erle, summarise, with_voice_levels
+from aec.measure.signals import StreamWindow, checked, excerpt, mono, moving_sum, power, sine_window, spectra
 from aec.measure.voice import VoiceMeter
 from aec.settings import MAX_RATE, MIN_RATE, require_between
 
 _FRAME_S = talk.HOP / talk.RATE
-_TRACKS = 5  # that the talk detector reads: mic, near, and three of the far end
+_TRACKS = 6  # at the talk detector's rate: mic, out, near, and three of the far end
 _BATCH = 32  # frames that are transformed together
 _CHUNK = 1_250  # frames (20 s) that are judged together,
 _CONTEXT = 125  # with this many on either side
+_VOICE_BANDS = np.r_[0:48:8, 48:128:16, 128:256:64]  # the first of each band's bins of about 31 Hz, from 88 Hz on
+_RINGING = 15  # frames around the echo in which the local talker is not alone
+_IDLE = 1e-3  # of the far end's loud level
 _FIRST_STEP = 4  # frames in a step of the timeline, which doubles whenever the timeline is full
 _STEPS = 1 << 15
 
@@ -41,6 +44,8 @@ class ErleMeter:
         self._narrow = StreamWindow()  # the talk detector's tracks, at its rate
         self._energies = StreamWindow()  # of mic and out by octave, a frame for each of the talk detector's hops
         self._voice = VoiceMeter()
+        self._voice_sums = StreamWindow()  # with `near`, likewise
+        self._far_level = 0.0  # the loudest so far
         self._sounds: dict[str, bool] = {}  # of each signal that is given
         self._echo_found = False
         self._judged = 0  # frames
@@ -58,7 +63,8 @@ class ErleMeter:
         for name in self._signals.keys() & blocks.keys():
             self._signals[name].append(blocks[name])
         mic, near, far = (blocks.get(name, np.zeros((len(mic), 1), np.float32)) for name in ("mic", "near", "far"))
-        self._narrow.append(self._resampler.resample_chunk(np.stack([mono(mic), mono(near), *talk.far_tracks(far)], 1)))
+        tracks = [mono(mic), mono(blocks["out"]), mono(near), *talk.far_tracks(far)]
+        self._narrow.append(self._resampler.resample_chunk(np.stack(tracks, axis=1)))
         self._transform(at_least=_BATCH)
         while min(self._narrow.end // talk.HOP, self._energies.end) >= self._judged + _CHUNK + _CONTEXT:
             self._judge(self._judged + _CHUNK, context=_CONTEXT)
@@ -68,9 +74,10 @@ class ErleMeter:
         self._transform(at_least=1)
         if self._energies.end > self._judged:
             self._judge(self._energies.end, context=0)
+        steps = self._steps[: -(-self._judged // self._step)]
         if self._judged * _FRAME_S < MIN_COUNTED_S:
-            erle = Erle(reason="the recording is too short")
-        elif not self._sounds["mic"]:
+            return Erle(reason="the recording is too short")
+        if not self._sounds["mic"]:
             erle = Erle(reason="the mic is silent")
         elif not self._sounds.get("far", True):
             erle = Erle(reason="the far end is silent")
@@ -79,9 +86,8 @@ class ErleMeter:
         elif not self._sounds["out"]:
             erle = Erle(reason="the output is silent throughout")
         else:
-            steps = self._steps[: -(-self._judged // self._step)]
             erle = summarise(steps, frame_s=_FRAME_S, noise_counted="far" not in self._sounds)
-        return dataclasses.replace(erle, voice=self._voice.finish())
+        return with_voice_levels(dataclasses.replace(erle, voice=self._voice.finish()), steps, frame_s=_FRAME_S)
 
     def _transform(self, *, at_least: int) -> None:
         size = len(self._window)
@@ -98,35 +104,65 @@ class ErleMeter:
         self._energies.append(bins @ self._octaves)
         if "near" in frames:
             audible = self._octaves.any(axis=1)
-            self._voice.feed(**{name: spectrum[:, 0, audible] for name, spectrum in frames.items()})
+            near, mic, out = (frames[name][:, 0, audible] for name in ("near", "mic", "out"))
+            self._voice.feed(near=near, mic=mic, out=out)
+            bands = _VOICE_BANDS[near.shape[1] > _VOICE_BANDS]
+            self._voice_sums.append(voice_level.products(voice=near, mic=mic, out=out, bands=bands))
 
     def _judge(self, stop: int, *, context: int) -> None:
-        """Decide which frames up to `stop` count, and enter them in the timeline."""
+        """Decide who talks in the frames up to `stop`, and enter them in the timeline."""
         start = max(0, min(self._judged, stop - _CHUNK) - _CONTEXT)  # a short last chunk looks further back
         tracks = self._narrow.read(start * talk.HOP, (stop + context) * talk.HOP).T
-        mic, near = tracks[:2]
+        mic, out, near = tracks[:3]
+        found = talk.echo_and_local(tracks=tracks[3:], mic=mic) if "far" in self._sounds else None
+        self._echo_found |= found is not None
         local = talk.voice_present(near=near, mic=mic)
-        echoing = np.full(len(local), "far" not in self._sounds)
-        if "far" in self._sounds and (found := talk.echo_and_local(tracks=tracks[2:], mic=mic)):
-            echoing, local, self._echo_found = found[0], local | found[1], True
-        new = slice(self._judged - start, stop - start)
-        self._enter(self._energies.read(self._judged, stop), counts=(echoing & ~local)[new], local=local[new])
+        rows = np.zeros(len(local), STEP)
+        if "near" in self._sounds:
+            gains, voice, rest = voice_level.fit(self._voice_sums.read(start, stop + context), self._voice.scale)
+            playing = found.echoing if found else talk.sounding(rest.sum(axis=1))
+            voice *= (local & talk.sounding(voice.sum(axis=1)))[:, None]
+            _note_voice(rows, gains, voice, playing)
+        elif "far" in self._sounds:
+            _note_voice(rows, *self._estimate_voice(found, mic=mic, out=out, far_power=tracks[-1]))
+        rows["frames"], rows["local"] = 1, local | found.local if found else local
+        rows["counted"] = (found.echoing if found else "far" not in self._sounds) & (rows["local"] == 0)
+        self._enter(rows[self._judged - start : stop - start], self._energies.read(self._judged, stop))
         self._judged = stop
         self._energies.forget_before(stop)
+        self._voice_sums.forget_before(stop - _CHUNK - _CONTEXT)
         self._narrow.forget_before((stop - _CHUNK - _CONTEXT) * talk.HOP)
 
-    def _enter(self, energies: np.ndarray, *, counts: np.ndarray, local: np.ndarray) -> None:
-        while self._judged + len(counts) > _STEPS * self._step:
-            table = self._steps.view(np.float32).reshape(_STEPS, -1)
+    def _estimate_voice(
+        self, found: talk.Talk | None, *, mic: np.ndarray, out: np.ndarray, far_power: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The gains and powers of what the far end does not explain in the mic, and the frames that hold echo."""
+        played = far_power.reshape(-1, talk.HOP).sum(axis=1)
+        self._far_level = max(self._far_level, talk.loud_level(played))
+        heard, kept = (talk.spectrogram(signal, 0, len(played)).T for signal in (mic, out))
+        sums = voice_level.products(voice=found.remainder if found else heard, mic=heard, out=kept, bands=talk.BANDS)
+        gains, voice, _ = voice_level.fit(sums)
+        if found and found.echoing.any():
+            return gains, found.clear, found.echoing
+        idle = moving_sum(played > _IDLE * self._far_level, _CONTEXT) == 0
+        return gains, voice * (idle & talk.sounding(voice.sum(axis=1)))[:, None], np.zeros_like(idle)
+
+    def _enter(self, rows: np.ndarray, energies: np.ndarray) -> None:
+        for name, bands in zip(("mic", "out"), energies.swapaxes(0, 1), strict=True):
+            rows[name], rows[f"{name}_counted"] = bands.sum(axis=1), bands * rows["counted"][:, None]
+        table = self._steps.view(np.float32).reshape(_STEPS, -1)
+        while self._judged + len(rows) > _STEPS * self._step:
             table[: _STEPS // 2], table[_STEPS // 2 :] = table[::2] + table[1::2], 0
             self._step *= 2
-        steps = (self._judged + np.arange(len(counts))) // self._step
-        np.add.at(self._steps["frames"], steps, 1)
-        np.add.at(self._steps["counted"], steps, counts)
-        np.add.at(self._steps["local"], steps, local)
-        for name, bands in zip(("mic", "out"), energies.swapaxes(0, 1), strict=True):
-            np.add.at(self._steps[name], steps, bands.sum(axis=1))
-            np.add.at(self._steps[f"{name}_counted"], steps, bands * counts[:, None])
+        steps = (self._judged + np.arange(len(rows))) // self._step
+        np.add.at(table, steps, rows.view(np.float32).reshape(len(rows), -1))
+
+
+def _note_voice(rows: np.ndarray, gains: np.ndarray, powers: np.ndarray, echoing: np.ndarray) -> None:
+    """A frame counts by the voice's amplitude, so that a few loud vowels do not outweigh all the rest."""
+    weights = np.sqrt(powers.sum(axis=1))
+    sums = np.stack([weights > 0, weights, weights * voice_level.levels_db(gains, powers)], axis=1)
+    rows["over_echo"], rows["alone"] = sums * echoing[:, None], sums * (moving_sum(echoing, _RINGING) == 0)[:, None]
 
 
 def measure_erle(

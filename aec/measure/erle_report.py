@@ -1,6 +1,6 @@
 """Echo return loss enhancement: the figures, and how they follow from a timeline of energies."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from aec.measure.voice import VoiceDamage
 OCTAVES_HZ = (125, 250, 500, 1_000, 2_000, 4_000, 8_000, 16_000)
 MAX_ERLE_DB = 100.0  # what an output of digital silence reads as
 MIN_COUNTED_S = 0.25
+_MIN_ESTIMATED_S = 0.75  # less than this may be a knock, or a moment in which the echo was not understood
 _SILENT = 1e-3  # of the echo's loud level
 _ABOVE_NOISE = 4.0  # power ratio
 _START_S = 2.0  # of counted time
@@ -24,6 +25,7 @@ _EMPTY_BAND = 1e-5  # of the echo's energy
 STEP = np.dtype(
     [("frames", "f4"), ("mic", "f4"), ("out", "f4"), ("counted", "f4"), ("local", "f4")]
     + [(name, "f4", len(OCTAVES_HZ)) for name in ("mic_counted", "out_counted")]
+    + [(name, "f4", 3) for name in ("over_echo", "alone")]  # of the local voice: frames, weight, and weighted level
 )
 
 
@@ -45,6 +47,12 @@ class Erle:
     curve_db: np.ndarray = field(default_factory=lambda: np.zeros(0))  # NaN wherever nothing counts
     double_talk: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))  # true where local sound is why
     start_db: float | None = None  # over the first two seconds of the counted time
+    # How far the local voice was turned down: over the echo, and alone. Estimates, unless `voice` is there.
+    double_talk_level_db: float | None = None
+    local_talk_level_db: float | None = None
+    double_talk_s: float = 0.0  # of voice that each rests on
+    local_talk_s: float = 0.0
+    voice_curve_db: np.ndarray = field(default_factory=lambda: np.zeros(0))  # at `times_s`; NaN where it is silent
 
 
 def summarise(steps: np.ndarray, *, frame_s: float, noise_counted: bool) -> Erle:
@@ -81,6 +89,31 @@ def summarise(steps: np.ndarray, *, frame_s: float, noise_counted: bool) -> Erle
     )
 
 
+def with_voice_levels(erle: Erle, steps: np.ndarray, *, frame_s: float) -> Erle:
+    """Levels are means of decibels. In a mean of energies, a moment that gets through would hide a mute."""
+    least_s = MIN_COUNTED_S if erle.voice else _MIN_ESTIMATED_S
+
+    def level(name: str) -> tuple[float | None, float]:
+        frames, weight, weighted_db = steps[name].sum(axis=0, dtype=float).tolist()
+        return weighted_db / weight if frames * frame_s >= least_s else None, frames * frame_s
+
+    (both_db, both_s), (alone_db, alone_s) = level("over_echo"), level("alone")
+    step_s = float(steps["frames"][0]) * frame_s
+    voice = steps["over_echo"] * (both_db is not None) + steps["alone"] * (alone_db is not None)
+    _, weights, weighted_db = moving_sum(voice, round(_CURVE_S / step_s / 4)).T
+    return replace(
+        erle,
+        double_talk_level_db=both_db,
+        local_talk_level_db=alone_db,
+        double_talk_s=both_s,
+        local_talk_s=alone_s,
+        times_s=(np.arange(len(steps)) + 0.5) * step_s,
+        curve_db=erle.curve_db if len(erle.curve_db) else np.full(len(steps), np.nan),
+        double_talk=erle.double_talk if len(erle.double_talk) else steps["local"] > 0,
+        voice_curve_db=np.where(weights > 0, weighted_db / (weights + TINY), np.nan),
+    )
+
+
 def _ratio_db(mic: np.ndarray, out: np.ndarray) -> np.ndarray:
     return np.minimum(MAX_ERLE_DB, decibels(mic / (out + TINY)))
 
@@ -105,5 +138,5 @@ def _is_noise_limited(steps: np.ndarray, noise: dict[str, float]) -> bool:
     """Compare the share of noise in the output with that in the mic; a plain gain leaves them equal."""
     frames = steps["counted"].sum()
     mic_share, out_share = (noise[name] * frames / (steps[f"{name}_counted"].sum() + TINY) for name in ("mic", "out"))
-    has_pauses = mic_share < 0.5
-    return bool(has_pauses and decibels((1 - out_share) / (1 - mic_share)) < -_NOISE_COST_DB)
+    has_pauses, keeps_noise = mic_share < 0.5, out_share < 10  # a gate takes the noise with the echo
+    return bool(has_pauses and keeps_noise and decibels((1 - out_share) / (1 - mic_share)) < -_NOISE_COST_DB)

@@ -25,7 +25,8 @@ class StreamWindow:
         self.end += len(block)
 
     def read(self, start: int, stop: int) -> np.ndarray:
-        samples = np.zeros((stop - start, *(self._blocks[0].shape[1:] if self._blocks else ())), np.float32)
+        like = self._blocks[0] if self._blocks else np.zeros(0, np.float32)
+        samples = np.zeros((stop - start, *like.shape[1:]), np.complex64 if np.iscomplexobj(like) else np.float32)
         position = self._start - start
         for block in self._blocks:
             first, last = max(0, -position), min(len(block), len(samples) - position)

@@ -8,6 +8,8 @@ What remains of the echo (distortion, late reverberation) still follows the far 
 remainder well above that is local sound.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -22,7 +24,8 @@ _BLOCK = 125  # frames that share one delay and one filter
 _TAPS, _TAPS_AHEAD = 12, 3  # frames of far end that explain one of mic, and how many of them lie ahead
 _LONGEST_LAG = RATE * (MAX_DELAY_MS + 150) // 1000
 _SHORTEST_LAG = -RATE // 10
-_BAND_EDGES = np.array([6, 12, 18, 25, 32, 40, 49, 59, 70, 82, 96, 112])  # bins: 94 to 1750 Hz
+_BINS = slice(6, 112)  # 94 to 1750 Hz
+BANDS = np.array([0, 6, 12, 19, 26, 34, 43, 53, 64, 76, 90])  # the first of those bins in each
 _SMOOTHING = 2  # frames on either side
 _REVERB_DECAY = 0.7  # of power per frame: 60 dB in 0.6 s
 _REVERB_FRAMES = 32
@@ -40,6 +43,15 @@ _KNOCK_HANGOVER, _TURN_HANGOVER = 3, 24  # frames on either side: soft onsets an
 _PAUSE = 48  # a talker's pauses of up to twice this many frames are part of the turn
 
 
+class Talk(NamedTuple):
+    """A row for each hop."""
+
+    echoing: np.ndarray
+    local: np.ndarray  # with a margin around it
+    remainder: np.ndarray  # the spectrum of the mic without the echo that the filter explains
+    clear: np.ndarray  # the power in each band of it that is surely a local talker's
+
+
 def far_tracks(far: np.ndarray) -> list[np.ndarray]:
     """What `echo_and_local` needs of a full-band block: a mix, what differs between loudspeakers, and the power."""
     mix = mono(far)
@@ -47,8 +59,8 @@ def far_tracks(far: np.ndarray) -> list[np.ndarray]:
     return [mix, side, mix**2]
 
 
-def echo_and_local(*, tracks: np.ndarray, mic: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-    """For some 20 s of `far_tracks` and mic at `RATE`: two flags for each hop, or None if the mic holds no echo."""
+def echo_and_local(*, tracks: np.ndarray, mic: np.ndarray) -> Talk | None:
+    """For some 20 s of `far_tracks` and mic at `RATE`; None if the mic holds no echo."""
     far, side, far_power = tracks
     sources = [far, side] if side.any() else [far]
     frames = len(mic) // HOP
@@ -56,17 +68,22 @@ def echo_and_local(*, tracks: np.ndarray, mic: np.ndarray) -> tuple[np.ndarray, 
     lags = _block_lags(far, mic, blocks) if frames > _TAPS and far.any() else None
     if lags is None:
         return None
-    parts = [_band_powers(sources, mic, block, lag) for block, lag in zip(blocks, lags, strict=True)]
-    played, heard, remainder = (moving_sum(np.concatenate(part), _SMOOTHING) for part in zip(*parts, strict=True))
+    parts = [_explain(sources, mic, block, lag) for block, lag in zip(blocks, lags, strict=True)]
+    far_cells, mic_cells, spectrum = (np.concatenate(part, axis=1).T for part in zip(*parts, strict=True))
+    played, heard, remainder = (
+        moving_sum(np.add.reduceat(cells, BANDS, axis=1), _SMOOTHING)
+        for cells in (far_cells, mic_cells, power(spectrum))
+    )
     noise = np.percentile(remainder[heard.any(axis=1)], 10, axis=0)
     playing = played.sum(axis=1) > _ACTIVE * loud_level(played.sum(axis=1))
     echoing = playing & (heard > _NOISE_MARGIN * noise).any(axis=1)
     if not echoing.any():
-        return echoing, echoing
-    local = _local_sound(_with_reverb_and_distortion(played), heard.sum(axis=1), remainder, noise, echoing)
+        return Talk(echoing, echoing, spectrum, 0 * remainder)
+    local, excess = _local_sound(_with_reverb_and_distortion(played), heard.sum(axis=1), remainder, noise, echoing)
     # Distortion at the peaks looks like local sound, but is just what a canceller must answer for.
     drive = np.concatenate([_peak_power(far_power, block, lag) for block, lag in zip(blocks, lags, strict=True)])
-    return echoing, _with_hangover(local & (drive < _PEAK * np.median(drive[echoing])))
+    sure = local & (drive < _PEAK * np.median(drive[echoing]))
+    return Talk(echoing, _with_hangover(sure), spectrum, excess * (local & _in_turns(sure))[:, None])
 
 
 def voice_present(*, near: np.ndarray, mic: np.ndarray) -> np.ndarray:
@@ -74,6 +91,12 @@ def voice_present(*, near: np.ndarray, mic: np.ndarray) -> np.ndarray:
     voice, level = (np.square(s[: len(s) // HOP * HOP]).reshape(-1, HOP).sum(axis=1) for s in (near, mic))
     hiss = min(_NOISE_MARGIN * np.percentile(voice, 10), _ACTIVE * loud_level(level))
     return _with_hangover(voice > max(hiss, _INAUDIBLE * loud_level(level)))
+
+
+def sounding(powers: np.ndarray) -> np.ndarray:
+    """The frames that stand clear of their signal's own noise, and are not far under its loud ones."""
+    loud = loud_level(powers)
+    return powers > max(_ACTIVE * loud, min(_NOISE_MARGIN * np.percentile(powers, 10), loud / 4))
 
 
 def loud_level(powers: np.ndarray) -> float:
@@ -98,11 +121,11 @@ def _lag(far: np.ndarray, mic: np.ndarray, block: np.ndarray) -> int | None:
     return _LONGEST_LAG - int(scores.argmax()) if scores.max() >= CERTAIN else None
 
 
-def _band_powers(sources: list[np.ndarray], mic: np.ndarray, block: np.ndarray, lag: int) -> tuple[np.ndarray, ...]:
-    """Of the delayed far end, the mic, and what a least-squares filter leaves of the mic: `(frames, bands)` each."""
+def _explain(sources: list[np.ndarray], mic: np.ndarray, block: np.ndarray, lag: int) -> tuple[np.ndarray, ...]:
+    """The powers of the delayed far end and the mic, and the spectrum that a least-squares filter leaves of the mic."""
     behind = _TAPS - _TAPS_AHEAD - 1
-    y = _spectrogram(mic, block[0] * HOP, len(block))
-    x = np.array([_spectrogram(far, (block[0] - behind) * HOP - lag, len(block) + _TAPS - 1) for far in sources])
+    y = spectrogram(mic, block[0] * HOP, len(block))
+    x = np.array([spectrogram(far, (block[0] - behind) * HOP - lag, len(block) + _TAPS - 1) for far in sources])
     taps = np.concatenate(sliding_window_view(x, _TAPS, axis=2), axis=2)  # (bins, frames, taps)
     # Weighting by the mic's level keeps a loud local voice from bending the filter.
     level = moving_sum(power(y).T, 1).T
@@ -112,8 +135,7 @@ def _band_powers(sources: list[np.ndarray], mic: np.ndarray, block: np.ndarray, 
         taps.shape[2], dtype=np.float32
     )
     echo = (taps @ np.linalg.solve(gram + ridge, weighted @ y[..., None]))[..., 0]
-    cells = power(x[..., behind:-_TAPS_AHEAD]).sum(axis=0), power(y), power(y - echo)
-    return tuple(np.add.reduceat(each, _BAND_EDGES[:-1] - _BAND_EDGES[0]).T for each in cells)
+    return power(x[..., behind:-_TAPS_AHEAD]).sum(axis=0), power(y), y - echo
 
 
 def _peak_power(far_power: np.ndarray, block: np.ndarray, lag: int) -> np.ndarray:
@@ -123,10 +145,10 @@ def _peak_power(far_power: np.ndarray, block: np.ndarray, lag: int) -> np.ndarra
     return sliding_window_view(part, HOP + 2 * reach)[::HOP].max(axis=1)
 
 
-def _spectrogram(signal: np.ndarray, start: int, frames: int) -> np.ndarray:
+def spectrogram(signal: np.ndarray, start: int, frames: int) -> np.ndarray:
     """`(bins, frames)`, with each frame centred on a hop."""
     part = excerpt(signal, start - (_FRAME - HOP) // 2, start + frames * HOP + _FRAME)
-    return spectra(part, np.arange(frames) * HOP, sine_window(_FRAME) ** 2)[:, _BAND_EDGES[0] : _BAND_EDGES[-1]].T
+    return spectra(part, np.arange(frames) * HOP, sine_window(_FRAME) ** 2)[:, _BINS].T
 
 
 def _with_reverb_and_distortion(played: np.ndarray) -> np.ndarray:
@@ -137,18 +159,22 @@ def _with_reverb_and_distortion(played: np.ndarray) -> np.ndarray:
 
 def _local_sound(
     played: np.ndarray, level: np.ndarray, remainder: np.ndarray, noise: np.ndarray, echoing: np.ndarray
-) -> np.ndarray:
+) -> tuple[np.ndarray, np.ndarray]:
+    """A flag for each frame, and the power in each of its bands that the echo does not account for."""
     misfit = np.percentile(remainder[echoing].sum(axis=1) / level[echoing], 10)
     usual = np.percentile(remainder[echoing] / played[echoing], _USUAL_PERCENTILE, axis=0)
     # A microphone that gates itself lets echo through in bursts far above the usual; the mean allows for those.
     mean = remainder[echoing].sum(axis=0) / played[echoing].sum(axis=0) * min(1, misfit / _HOPELESS_MISFIT)
     allowed = np.maximum(_USUAL_MARGIN * usual, _MEAN_MARGIN * mean) * played + _NOISE_MARGIN * noise
-    excess = np.maximum(0, remainder - allowed).sum(axis=1)
+    excess = np.maximum(0, remainder - allowed)
     share = np.clip(10 * misfit, *_LOCAL_SHARE)
-    return excess > np.maximum(share * level, _LOCAL_LEVEL * np.percentile(level[echoing], 70))
+    return excess.sum(axis=1) > np.maximum(share * level, _LOCAL_LEVEL * np.percentile(level[echoing], 70)), excess
+
+
+def _in_turns(local: np.ndarray) -> np.ndarray:
+    talking = local & (moving_sum(local, _TURN_REACH) > _TURN_FRAMES)
+    return moving_sum(moving_sum(talking, _PAUSE) == 0, _PAUSE - _TURN_HANGOVER) == 0
 
 
 def _with_hangover(local: np.ndarray) -> np.ndarray:
-    talking = local & (moving_sum(local, _TURN_REACH) > _TURN_FRAMES)
-    turns = moving_sum(moving_sum(talking, _PAUSE) == 0, _PAUSE - _TURN_HANGOVER) == 0
-    return turns | (moving_sum(local, _KNOCK_HANGOVER) > 0)
+    return _in_turns(local) | (moving_sum(local, _KNOCK_HANGOVER) > 0)

@@ -25,10 +25,18 @@ class VoiceMeter:
     def __init__(self) -> None:
         self._cross = np.zeros((2, 1), complex)  # of mic and out with the voice, by bin
         self._frames: list[np.ndarray] = []
+        self._energy = TINY
+
+    @property
+    def scale(self) -> float:
+        """From the clean copy to the voice in the mic."""
+        scale = float(self._cross[0].real.sum()) / self._energy
+        return 1.0 if abs(scale - 1) < _SAME_LEVEL else scale
 
     def feed(self, *, near: np.ndarray, mic: np.ndarray, out: np.ndarray) -> None:
         heard = np.stack([mic, out])
         self._cross = self._cross + (heard * near.conj()).sum(axis=1)
+        self._energy += float(power(near).sum())
         sums = power(near)[None], power(heard), np.abs(heard * near)
         self._frames.append(np.concatenate([cells.sum(axis=2) for cells in sums]))
 
@@ -36,8 +44,7 @@ class VoiceMeter:
         frames = np.concatenate([np.zeros((5, 0)), *self._frames], axis=1)
         if not self._cross[0].any():  # no voice, or a dead microphone
             return None
-        gain = abs(self._cross[0].real.sum()) / frames[0].sum()  # from the clean copy to the voice in the mic
-        gain = 1.0 if abs(gain - 1) < _SAME_LEVEL else gain
+        gain = abs(self.scale)
         sums = frames[:, frames[0] > _SPEAKING * loud_level(frames[0])].sum(axis=1)
         voice, heard, shared = gain**2 * sums[0], sums[1:3], gain * sums[3:]
         before, after = np.minimum(MAX_FIDELITY_DB, decibels(voice / np.maximum(TINY, heard - 2 * shared + voice)))

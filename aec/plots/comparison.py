@@ -1,5 +1,6 @@
 """Several runs on one sheet. They differ most while they converge, so their first seconds get the larger panel."""
 
+import dataclasses
 import itertools
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -9,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from aec.measure import Erle, Misalignment
-from aec.plots.erle import mark_left_out
+from aec.plots.erle import has_voice, label_voice, mark_left_out
 from aec.plots.style import GREY, PALETTE, label, new_figure, say_empty, thinned, time_unit
 
 _DASHES = ("-", "--", "-.", ":")  # lines differ in more than colour
@@ -19,15 +20,20 @@ _LEGEND_ROW_INCHES = 0.22
 
 
 def plot_comparison(results: Mapping[str, Erle]) -> Figure:
-    """ERLE over time, one line for each named result."""
-    figure, first, whole = _new_sheet(len(results))
+    """ERLE and the local voice's level over time, one line for each named result."""
+    figure, (first, whole, *below) = _new_sheet(len(results), any(map(has_voice, results.values())))
     longest = max(results.values(), key=lambda erle: len(erle.times_s))
     duration_s = longest.times_s.max(initial=0)
     unit_s, time_label = time_unit(duration_s)
     label(first, title="The first seconds of echo", x="Time (s)", y="ERLE (dB)")
     label(whole, title="Echo removed while the far end talks alone", x=time_label, y="ERLE (dB)")
+    for axes in below:
+        voices = [dataclasses.replace(erle, curve_db=erle.voice_curve_db) for erle in results.values()]
+        _draw_curves(axes, voices, (0, duration_s), unit_s)
+        label_voice(axes, longest, time_label)
     if longest.reason:
         say_empty(first, f"Not measured: {longest.reason}")
+        _add_legend(figure, [line for axes in below for line in axes.lines], list(results) if below else [])
         return figure
     start_s = max(0, longest.times_s[np.isfinite(longest.curve_db).argmax()] - 0.1)
     for axes, span_s, unit in (
@@ -43,7 +49,7 @@ def plot_comparison(results: Mapping[str, Erle]) -> Figure:
 
 def plot_misalignment(results: Mapping[str, Misalignment]) -> Figure:
     """Misalignment over time, one line for each named result."""
-    figure, first, whole = _new_sheet(len(results))
+    figure, (first, whole) = _new_sheet(len(results))
     example = next(iter(results.values()))
     moving = [curve.time_to(-0.5) for curve in results.values()]
     start_s, end_s = max(0, min(filter(None, moving), default=0) - 0.1), (*example.starts_s, example.times_s[-1])[1]
@@ -68,10 +74,10 @@ def draw_misalignment(axes: Axes, curves: Iterable[Misalignment], *, title: str,
     label(axes, title=title, x=time_label, y="Misalignment (dB)")
 
 
-def _new_sheet(runs: int) -> tuple[Figure, Axes, Axes]:
-    figure = new_figure(11, max(7, _LEGEND_ROW_INCHES * (runs + 4)))
-    first, whole = figure.subplots(2, height_ratios=(3, 2))
-    return figure, first, whole
+def _new_sheet(runs: int, with_voice: bool = False) -> tuple[Figure, list[Axes]]:
+    heights = [3, 2, 2][: 2 + with_voice]
+    figure = new_figure(11, max(1.4 * sum(heights), _LEGEND_ROW_INCHES * (runs + 4)))
+    return figure, list(figure.subplots(len(heights), height_ratios=heights))
 
 
 def _draw_curves(
