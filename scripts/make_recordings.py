@@ -3,6 +3,7 @@
 Needs the `voices` extra, and downloads the two voices from Hugging Face on its first run.
 """
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,9 @@ import soxr
 from huggingface_hub import hf_hub_download
 from piper import PiperVoice
 from scipy import signal
+
+from aec.simulate.dsp import convolve, gain
+from aec.simulate.rooms import plain_room
 
 FOLDER = Path(__file__).parents[1] / "recordings"
 SEED = 1
@@ -47,18 +51,6 @@ def speak(voice_file: str, lines: dict[float, str]) -> np.ndarray:
     return track
 
 
-def room_response(rng: np.random.Generator, direct_to_reverberant_db: float) -> np.ndarray:
-    """A direct path, a dozen early reflections and a diffuse tail, with the two last decaying together."""
-    length = round(REVERBERATION_S * RATE)
-    response = rng.standard_normal(length)
-    reflections = rng.integers(RATE // 500, RATE // 40, 12)  # from 2 to 25 ms
-    response[reflections] += rng.choice([-8, 8], len(reflections))
-    response *= 10 ** (-3 * np.arange(length) / length)
-    response *= 10 ** (-direct_to_reverberant_db / 20) / np.linalg.norm(response)
-    response[0] = 1
-    return response
-
-
 def at_level(sound: np.ndarray, dbfs: float) -> np.ndarray:
     """Scale `sound` so that its RMS level, pauses aside, is `dbfs`."""
     power = np.mean(sound.reshape(-1, RATE // 50) ** 2, axis=1)
@@ -72,9 +64,10 @@ def main() -> None:
     voice = speak(NEAR_VOICE, NEAR_LINES)
 
     small_speaker = signal.butter(2, [180, 7_000], "bandpass", fs=RATE, output="sos")
-    echo_path = np.r_[np.zeros(round(ECHO_DELAY_S * RATE)), room_response(rng, direct_to_reverberant_db=6)]
-    echo = at_level(signal.fftconvolve(signal.sosfilt(small_speaker, far), echo_path)[: len(far)], ECHO_DBFS)
-    near = at_level(signal.fftconvolve(voice, room_response(rng, direct_to_reverberant_db=12))[: len(far)], NEAR_DBFS)
+    room = partial(plain_room, RATE, rng, reverberation_s=REVERBERATION_S, direct=1, reflections=12)
+    echo_path, voice_path = room(delay_s=ECHO_DELAY_S, diffuse=gain(-6)), room(delay_s=0, diffuse=gain(-12))
+    echo = at_level(convolve(signal.sosfilt(small_speaker, far), echo_path), ECHO_DBFS)
+    near = at_level(convolve(voice, voice_path), NEAR_DBFS)
     noise = at_level(signal.lfilter([1], [1, -0.8], rng.standard_normal(len(far))), NOISE_DBFS)
 
     for name, sound in {"far.wav": far, "mic.wav": echo + near + noise, "near.flac": near}.items():

@@ -22,6 +22,7 @@ from aec.cli.interrupts import repeating_lost_signals
 from aec.cli.latency import latency
 from aec.cli.live import live
 from aec.cli.printing import as_typed, print_error, reporting
+from aec.cli.simulate import simulate
 from aec.cli.streams import usable_streams
 from aec.cli.warm_up import warm_up
 from aec.errors import InputError, RunError
@@ -97,4 +98,5 @@ main.add_command(devices)
 main.add_command(latency)
 main.add_command(erle)
 main.add_command(compare)
+main.add_command(simulate)
 main.add_command(warm_up)

@@ -9,6 +9,7 @@ from aec.files.known_path import compare_on_path
 from aec.files.measuring import measure_delay_files, measure_erle_files
 from aec.files.pair import Pair, align_pair
 from aec.files.reading import AudioFile, open_audio
+from aec.files.simulating import simulate_files
 from aec.files.trials import Trial
 from aec.files.writing import AudioWriter, write_audio
 
@@ -29,6 +30,7 @@ __all__ = [
     "measure_erle_files",
     "open_audio",
     "replacing",
+    "simulate_files",
     "write_audio",
     "write_curves",
 ]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from aec.measure.signals import decibels, excerpt
+from aec.simulate.dsp import convolve
 
 Learn = Callable[..., np.ndarray]  # takes the next `mic=` and `far=`, and returns its estimate of the path
 
@@ -45,10 +46,8 @@ def make_echo(
     far: np.ndarray, paths: Sequence[np.ndarray], *, sample_rate: int, snr_db: float, random: np.random.Generator
 ) -> KnownEcho:
     """Send `far` through the paths, and add white noise `snr_db` under the echo's mean power."""
-    from scipy.signal import oaconvolve  # slow to import
-
     parts = zip(paths, _parts(len(far), len(paths)), strict=True)
-    echo = np.concatenate([oaconvolve(far, path)[part.start : part.stop] for path, part in parts])
+    echo = np.concatenate([convolve(far.astype(float), path)[part.start : part.stop] for path, part in parts])
     noise = random.standard_normal(len(far)) * np.sqrt(np.mean(echo**2)) * 10 ** (-snr_db / 20)
     return KnownEcho(far, (echo + noise).astype(far.dtype), paths, sample_rate)
 

@@ -1,7 +1,8 @@
 """Simulated calls whose truth is known, for tests, training and benchmarks."""
 
-from aec.simulate.call import Call, draw_call
+from aec.simulate.call import Call, draw_call, draw_stretches
 from aec.simulate.material import Material, Recording
+from aec.simulate.options import PLAIN
 from aec.simulate.troubles import TROUBLES
 
-__all__ = ["TROUBLES", "Call", "Material", "Recording", "draw_call"]
+__all__ = ["PLAIN", "TROUBLES", "Call", "Material", "Recording", "draw_call", "draw_stretches"]

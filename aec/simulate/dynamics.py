@@ -53,5 +53,6 @@ def noise_reduction(s: Studio, *spectra: np.ndarray) -> list[np.ndarray]:
         np.abs(scipy.signal.lfilter([np.float32(1 - memory)], np.array([1, -memory], np.float32), powers, axis=1))
         + 1e-12
     )
-    threshold = np.percentile(powers[0, ::8], s.between(15, 45), axis=0) * s.log_between(1, 10)
+    floor = np.percentile(powers[0, ::8], s.between(15, 45), axis=0) + 1e-4 * powers[0, ::8].mean(axis=0)
+    threshold = floor * s.log_between(1, 10)
     return list(np.maximum((powers / (powers + threshold)) ** steepness, least).astype(np.float32))

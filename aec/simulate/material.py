@@ -1,5 +1,6 @@
 """The user's own recordings, from which calls are made."""
 
+import io
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -42,13 +43,20 @@ class Material:
         return cls(**{kind: [each for path in paths for each in _read(Path(path))] for kind, paths in places.items()})
 
 
-def _read(place: Path) -> list[Recording]:
+def audio_files(place: Path) -> list[Path]:
+    """The file itself, or the audio files under a folder."""
+    if not place.exists():
+        raise InputError(f"cannot read {place}: no such file or folder")
     found = (path for path in place.rglob("*") if path.suffix.lower() in _SUFFIXES and path.name[0] != ".")
+    return sorted(found, key=str) if place.is_dir() else [place]
+
+
+def _read(place: Path) -> list[Recording]:
     recordings = []
-    for path in sorted(found) if place.is_dir() else [place]:
+    for path in audio_files(place):
         try:
-            samples, rate = soundfile.read(path, dtype="float32", always_2d=True)
-        except soundfile.LibsndfileError:
+            samples, rate = soundfile.read(io.BytesIO(path.read_bytes()), dtype="float32", always_2d=True)
+        except (soundfile.LibsndfileError, OSError):
             raise InputError(f"cannot read {path} as WAV, FLAC, Ogg, MP3 or AIFF audio") from None
         if (mono := np.nan_to_num(samples.mean(axis=1), posinf=0, neginf=0)).any():
             recordings.append(Recording((mono * (32_767 / np.abs(mono).max())).round().astype(np.int16), rate))

@@ -7,7 +7,7 @@ from aec.simulate.studio import Studio
 
 
 def music(s: Studio) -> Signal:
-    if s.material.music and s.chance(0.5):
+    if s.uses(s.material.music, 0.5):
         return s.loop(s.material.music, 0.6, 1.5)
     beat = s.samples(0.11, 0.4)
     parts = [_melody(s, beat, s.log_between(45, 700)) for _ in range(s.count(1, 4))]
@@ -53,7 +53,7 @@ def chime(s: Studio) -> Signal:
 
 def keypad(s: Studio) -> Signal:
     """A run of DTMF digits, each at a power of about 1."""
-    track, position, twist = s.silence(), s.moment("keypad_s") // 2, s.log_between(0.7, 1.6)
+    track, position, twist = s.silence(), s.count(0, s.length // 2), s.log_between(0.7, 1.6)
     for _ in range(s.count(2, 16)):
         phase = 2 * np.pi * s.times(s.samples(0.045, 0.4))
         low, high = np.sin(s.pick([697, 770, 852, 941]) * phase), np.sin(s.pick([1209, 1336, 1477, 1633]) * phase)

@@ -14,7 +14,10 @@ def any_noise(s: Studio) -> Signal:
 
 
 def recorded(s: Studio) -> Signal:
-    return s.equalise(s.loop(s.material.noise, 0.75, 1.33), ripple_db=s.between(0, 4), tilt_db=s.between(-1.5, 1.5))
+    noise = s.loop(s.material.noise, 0.75, 1.33)
+    if s.truth["as_recorded"]:
+        return noise
+    return s.equalise(noise, ripple_db=s.between(0, 4), tilt_db=s.between(-1.5, 1.5))
 
 
 def steady(s: Studio) -> Signal:
@@ -117,5 +120,5 @@ def babble(s: Studio) -> Signal:
     for talker in [s.loop(voices.talkers(s), 0.85, 1.2) for _ in range(s.count(3, 5))]:
         for _ in range(s.count(2, 5)):
             crowd += np.roll(talker, s.rng.integers(s.length)) * s.log_between(0.5, 1)
-    room = rooms.response(s, s.log_between(0.4, 1.2), s.between(-15, -3), measured=0)
+    room = rooms.synthetic(s, s.log_between(0.4, 1.2), s.between(-15, -3))
     return convolve(crowd, s.equalise(room, ripple_db=3, tilt_db=s.between(-2, 1)))

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -11,29 +11,44 @@ import soxr
 
 from aec.simulate.dsp import Signal, convolve
 from aec.simulate.material import Material, Recording
+from aec.simulate.options import KINDS
 
 Item = TypeVar("Item")
 
 
 @dataclass
 class Studio:
+    """Makes the `length` samples from `start` on, of a call of `total` samples."""
+
     seed: int
     rate: int
     length: int
-    material: Material = field(default_factory=Material)
-    truth: dict[str, Any] = field(default_factory=dict)
+    start: int
+    total: int
+    material: Material
+    truth: dict[str, Any]
 
-    def __post_init__(self) -> None:
-        self.at("")
+    def at(self, step: str, *, anew: bool = False) -> Self:
+        """Give each step a chance of its own, so that adding or forcing one leaves the rest of a call as it was.
 
-    def at(self, step: str) -> Self:
-        """Give each step a chance of its own, so that adding or forcing one leaves the rest of a call as it was."""
-        self.rng = np.random.default_rng([self.seed, zlib.crc32(step.encode())])
+        A step makes the same choices in each stretch of a long call, unless `anew`. Its noise and excerpts go on.
+        """
+        self.rng = np.random.default_rng([self.seed, zlib.crc32(step.encode()), self.start * anew])
+        self._flow = np.random.default_rng([int(self.rng.integers(1 << 62)), self.start])
         return self
 
     def setting(self, name: str, drawn: Item) -> Item:
-        """What the user has set, or else what was drawn. Either way it goes into the truth."""
+        """What the user has set or an earlier stretch has drawn, or else `drawn`. Either way it goes into the truth."""
         return self.truth.setdefault(name, drawn)
+
+    def kind(self, name: str) -> str:
+        return self.setting(name, self.choose(KINDS[name]))
+
+    def uses(self, recordings: Sequence[Recording], probability: float) -> bool:
+        return bool(recordings) and (self.chance(probability) or self.truth["as_recorded"])
+
+    def speed(self, slowest: float, fastest: float) -> float:
+        return 1 if self.truth["as_recorded"] else self.log_between(slowest, fastest)
 
     def chance(self, probability: float) -> bool:
         return self.rng.random() < probability
@@ -57,8 +72,9 @@ class Studio:
         return int(self.log_between(low_s, high_s) * self.rate)
 
     def moment(self, name: str) -> int:
-        """The sample at which something happens."""
-        return round(self.setting(name, round(self.between(0.15, 0.88) * self.length / self.rate, 2)) * self.rate)
+        """The sample at which something happens, or 0 if it has happened before this stretch."""
+        seconds = self.setting(name, round(self.between(0.15, 0.88) * self.total / self.rate, 2))
+        return max(0, round(seconds * self.rate) - self.start)
 
     def times(self, length: int) -> Signal:
         return np.arange(length, dtype=np.float32) / self.rate
@@ -67,7 +83,7 @@ class Studio:
         return np.zeros(self.length, np.float32)
 
     def white(self, length: int | None = None) -> Signal:
-        return self.rng.standard_normal(length or self.length, np.float32)
+        return self._flow.standard_normal(length or self.length, np.float32)
 
     def wander(self, hz: float, length: int | None = None) -> Signal:
         """A smooth random curve of about unit size."""
@@ -106,12 +122,12 @@ class Studio:
     def excerpt(self, recording: Recording, speed: float, length: int) -> Signal:
         """Up to `length` samples from a random place, played faster or slower."""
         needed = int(length * speed * recording.rate / self.rate) + 1
-        start = self.rng.integers(max(1, len(recording.samples) - needed))
+        start = self._flow.integers(max(1, len(recording.samples) - needed))
         piece = recording.samples[start : start + needed].astype(np.float32) / recording.rms
-        return soxr.resample(piece, recording.rate * speed, self.rate, "MQ")[:length]
+        if recording.rate * speed != self.rate:
+            piece = soxr.resample(piece, recording.rate * speed, self.rate, "MQ")
+        return piece[:length]
 
     def loop(self, recordings: Sequence[Recording], slowest: float, fastest: float) -> Signal:
         """One of the recordings, for the whole call."""
-        return np.resize(
-            self.excerpt(self.pick(recordings), self.log_between(slowest, fastest), self.length), self.length
-        )
+        return np.resize(self.excerpt(self.pick(recordings), self.speed(slowest, fastest), self.length), self.length)

@@ -11,19 +11,7 @@ import scipy
 import soxr
 
 from aec.simulate import dynamics, music, noises, rooms, voices
-from aec.simulate.dsp import (
-    Signal,
-    active_rms,
-    at_level,
-    convolve,
-    delayed,
-    from_frames,
-    gain,
-    mu_law,
-    place,
-    rms,
-    to_frames,
-)
+from aec.simulate.dsp import Signal, active_rms, at_level, convolve, delayed, from_frames, gain, mu_law, rms, to_frames
 from aec.simulate.studio import Studio
 
 Effect = Callable[[Studio, Signal], Signal]
@@ -51,8 +39,8 @@ def _beside(sound: Signal, other: Signal, db: float) -> Signal:
 
 def _spell(s: Studio, name: str, shortest_s: float, longest_s: float) -> slice:
     start = s.moment(f"{name}_s")
-    end = round(s.setting(f"{name}_ends_s", round((start + s.samples(shortest_s, longest_s)) / s.rate, 2)) * s.rate)
-    return slice(max(0, start), max(0, end))
+    s.setting(f"{name}_ends_s", round(s.truth[f"{name}_s"] + s.log_between(shortest_s, longest_s), 2))
+    return slice(start, s.moment(f"{name}_ends_s"))
 
 
 def _holes(s: Studio, share: float) -> Signal:
@@ -138,7 +126,7 @@ def wireless_codec(s: Studio, played: Signal) -> Signal:
 def distortion(s: Studio, played: Signal) -> Signal:
     """An overdriven amplifier or a small cone: soft or hard clipping, lopsidedness, or a rattle on the bass."""
     knee = s.setting("_knee", rms(played) * gain(s.setting("headroom_db", round(s.between(1.5, 20), 1))))
-    x, kind = played / knee, s.setting("distortion", s.pick(["soft", "hard", "lopsided", "cone", "rattle"]))
+    x, kind = played / knee, s.kind("distortion")
     if kind == "hard":
         return knee * np.clip(x, -s.between(0.7, 1.5), 1)
     if kind in ("soft", "lopsided"):
@@ -155,7 +143,7 @@ def distortion(s: Studio, played: Signal) -> Signal:
 
 def _elsewhere(s: Studio, played: Signal) -> Signal:
     """The echo at another place in the room."""
-    path = rooms.response(s, s.truth["reverberation_s"], s.truth["direct_db"])
+    path = rooms.synthetic(s, s.truth["reverberation_s"], s.truth["direct_db"])
     return convolve(played, delayed(path, s.count(0, s.rate // 500)))
 
 
@@ -180,7 +168,7 @@ def restless_path(s: Studio, sound: Signal) -> Signal:
 @trouble("room", 0.14)
 def path_change(s: Studio, sound: Signal) -> Signal:
     """The laptop is put somewhere else."""
-    after = slice(max(0, s.moment("path_change_s")), None)
+    after = slice(s.moment("path_change_s"), None)
     sound[1, after] = _elsewhere(s, sound[0])[after] * s.log_between(0.5, 2)
     return sound
 
@@ -198,13 +186,16 @@ def second_loudspeaker(s: Studio, sound: Signal) -> Signal:
 def drift(s: Studio, echo: Signal) -> Signal:
     """The loudspeaker and the microphone have a clock each."""
     ppm = s.setting("drift_ppm", round(s.log_between(5, 500)) * s.pick([-1, 1]))
-    return delayed(soxr.resample(echo, s.rate, s.rate * (1 + ppm / 1e6), "MQ"), 0, s.length)
+    whole, fraction = divmod(s.start * ppm / 1e6, 1)  # what earlier stretches have drifted
+    if fraction:
+        echo = convolve(echo, np.sinc(np.arange(-32, 33) - fraction) * np.hanning(65), ahead=32)
+    return delayed(soxr.resample(echo, s.rate, s.rate * (1 + ppm / 1e6), "MQ"), int(whole), s.length)
 
 
 @trouble("echo", 0.12)
 def delay_jump(s: Studio, echo: Signal) -> Signal:
     drawn_ms = round(max(s.log_between(1, 300) * s.pick([-1, 1]), -s.truth["delay_ms"]), 1)
-    jump, after = round(s.setting("jump_ms", drawn_ms) * s.rate / 1000), slice(max(0, s.moment("jump_s")), None)
+    jump, after = round(s.setting("jump_ms", drawn_ms) * s.rate / 1000), slice(s.moment("jump_s"), None)
     echo[after] = delayed(echo, jump)[after]
     return echo
 
@@ -222,13 +213,13 @@ def playback_stalls(s: Studio, echo: Signal) -> Signal:
 
 @trouble("echo", 0.07)
 def loudspeaker_muted(s: Studio, echo: Signal) -> Signal:
-    echo[_spell(s, "loudspeaker_muted", 1, 20) if s.chance(0.5) else slice(max(0, s.moment("unmuted_s")))] = 0
+    echo[_spell(s, "loudspeaker_muted", 1, 20) if s.chance(0.5) else slice(s.moment("unmuted_s"))] = 0
     return echo
 
 
 @trouble("echo", 0.08)
 def volume_step(s: Studio, echo: Signal) -> Signal:
-    echo[max(0, s.moment("volume_step_s")) :] *= gain(s.between(-16, 16))
+    echo[s.moment("volume_step_s") :] *= gain(s.between(-16, 16))
     return echo
 
 
@@ -260,7 +251,7 @@ def _utter(s: Studio, voice: Signal, sound: Callable[[Studio], Signal], low_db: 
 
 @trouble("voice", 0.06)
 def whisper(s: Studio, voice: Signal) -> Signal:
-    start = max(0, s.moment("whisper_s")) if s.chance(0.3) else 0
+    start = s.moment("whisper_s") if s.chance(0.3) else 0
     voice[start:] = voices.whispered(s, voice)[start:] * gain(s.between(-18, -4))
     return voice
 
@@ -282,7 +273,7 @@ def held_notes(s: Studio, voice: Signal) -> Signal:
 
 @trouble("voice", 0.08)
 def talker_turns_away(s: Studio, voice: Signal) -> Signal:
-    voice[max(0, s.moment("turns_away_s")) :] *= s.log_between(0.1, 0.7)
+    voice[s.moment("turns_away_s") :] *= s.log_between(0.1, 0.7)
     return voice
 
 
@@ -361,7 +352,7 @@ def mic_gain_control(s: Studio, parts: Signal) -> Signal:
 
 @trouble("microphone", 0.04)
 def mic_gain_step(s: Studio, parts: Signal) -> Signal:
-    parts[:, max(0, s.moment("mic_gain_step_s")) :] *= gain(s.between(-15, 15))
+    parts[:, s.moment("mic_gain_step_s") :] *= gain(s.between(-15, 15))
     return parts
 
 
@@ -402,7 +393,7 @@ def mic_muted(s: Studio, parts: Signal) -> Signal:
 
 @trouble("microphone", 0.15, "poor")
 def mic_wakes_late(s: Studio, parts: Signal) -> Signal:
-    parts[:, : s.samples(0.02, 1)] = 0
+    parts[:, : max(0, s.samples(0.02, 1) - s.start)] = 0
     return parts
 
 
@@ -424,5 +415,6 @@ def dc_offset(s: Studio, parts: Signal) -> Signal:
 def glitch(s: Studio, samples: Signal) -> Signal:
     """A burst at or far past full scale, in either signal or in both. It belongs to none of the parts."""
     burst = s.white(s.samples(0.01, 0.3)) * s.log_between(0.3, 1000)
-    place(samples[s.pick([slice(1), slice(1, 2), slice(2)])], s.moment("glitch_s"), burst)
+    if start := s.moment("glitch_s"):
+        samples[s.pick([slice(1), slice(1, 2), slice(2)])] += delayed(burst, start, s.length)
     return samples

@@ -19,19 +19,21 @@ def _synthetic_talkers() -> list[Recording]:
     return [Recording(formants.synthetic_speech(15, seed=seed), formants.RATE) for seed in range(6)]
 
 
-def talkers(s: Studio) -> Sequence[Recording]:
-    return s.material.speech or _synthetic_talkers()
+def talkers(s: Studio, *, far: bool = False) -> Sequence[Recording]:
+    """Each end has every second recording, so that they never say the same."""
+    everyone = s.material.speech or _synthetic_talkers()
+    return everyone[(far + s.seed + 1) % 2 :: 2] or everyone
 
 
-def turns(s: Studio, turn_s: Range, pause_s: Range) -> Signal:
+def turns(s: Studio, speech: Sequence[Recording], turn_s: Range, pause_s: Range) -> Signal:
     """Turns of speech between pauses, from time zero."""
-    track, position, recording, speed = s.silence(), 0, s.pick(talkers(s)), s.log_between(0.85, 1.25)
+    track, position, recording, speed = s.silence(), 0, s.pick(speech), s.speed(0.85, 1.25)
     while position < s.length:
         turn = s.excerpt(recording, speed, min(s.samples(*turn_s), s.length - position + s.rate // 50))
         place(track, position, faded(turn, s.rate // 100) * s.log_between(0.7, 1.4))
         position += len(turn) + s.samples(*pause_s)
         if s.chance(0.3):
-            recording = s.pick(talkers(s))
+            recording = s.pick(speech)
     return track
 
 
@@ -41,9 +43,9 @@ def word(s: Studio, recording: Recording, speed: float, length: int) -> Signal:
     return at_level(faded(sound, s.samples(0.004, 0.05)))
 
 
-def words(s: Studio, pause_s: Range) -> Signal:
+def words(s: Studio, speech: Sequence[Recording], pause_s: Range) -> Signal:
     """One talker's single words, from time zero."""
-    track, position, recording, speed = s.silence(), 0, s.pick(talkers(s)), s.log_between(0.85, 1.25)
+    track, position, recording, speed = s.silence(), 0, s.pick(speech), s.speed(0.85, 1.25)
     while position < s.length:
         sound = word(s, recording, speed, s.samples(0.2, 0.9))
         place(track, position, sound * s.log_between(0.6, 1.6))
@@ -53,6 +55,8 @@ def words(s: Studio, pause_s: Range) -> Signal:
 
 def coloured(s: Studio, track: Signal) -> Signal:
     """In a colour of its own. Most recorded speech stops at 8 kHz, so treble that follows it is added."""
+    if s.material.speech and s.truth["as_recorded"]:
+        return track
     if s.rate > 16_000 and s.chance(0.8):
         source = s.equalise(track, low_hz=s.log_between(50, 5000))
         if s.chance(0.5):  # by its loudness alone, as a codec's bandwidth extension does

@@ -218,3 +218,23 @@ def test_a_dead_first_channel_gives_no_voice_figures():
     assert "--mic-channel" in refusal("erle --mic two.wav --out two.wav --near other.wav")
     assert figures("erle --mic two.wav --out two.wav --near other.wav --mic-channel 2 --out-channel 2")["voice"]
     assert measure_erle(mic=mic, out=mic, near=voice, sample_rate=RATE).voice is None
+
+
+def test_several_outputs_may_share_a_file_and_have_delays_of_their_own():
+    saved("two.wav", np.stack([MIC / 10, MIC / 100], axis=1), subtype="FLOAT")
+    line = "erle --mic mic.wav --out two.wav --out-channel 1 --out-channel 2"
+    results = figures(f"{line} --out-delay-ms 0")["results"]
+    assert [result["erle_db"] for result in results] == pytest.approx([20, 40], abs=0.1)
+    assert results[1]["out"] == "channel 2 of two.wav"
+    assert "once for each" in refusal(line + " --out-delay-ms 0" * 3)
+    assert "twice" in refusal("erle --mic mic.wav --out out.wav --out out.wav")
+
+
+def test_compare_takes_the_clean_voice_and_a_list_of_tails():
+    near = np.pad(speech(3, seed=4), (4 * RATE, len(MIC) - 7 * RATE))
+    saved("near.wav", near), saved("mic.wav", MIC + near)
+    short, long = figures(f"compare {PAIR} --near near.wav --algorithm nlms --tail-ms 32,128 -o outs")["results"]
+    assert (short["tail_ms"], Path(long["out"]).name) == (32, "nlms-frequency-tail_ms=128.wav")
+    assert long["voice"]["fidelity_db"] > short["voice"]["fidelity_db"] > short["voice"]["mic_fidelity_db"]
+    assert long["double_talk_level_db"] == pytest.approx(0, abs=0.5)
+    assert "needs --mic" in refusal("compare --far far.wav --path out.wav --near near.wav")

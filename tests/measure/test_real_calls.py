@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 import soundfile
 
+from aec.files import open_audio
 from aec.measure import measure_delay, measure_erle
 
 CALLS = Path(__file__).parents[3] / "shared/data/calls"
@@ -21,3 +23,18 @@ def test_a_real_echo_is_found_and_counted_but_not_with_another_calls_far_end(num
     erle = measure_erle(far=far, mic=mic, out=mic / 10, sample_rate=rate)
     assert erle.erle_db == pytest.approx(20, abs=0.1)
     assert erle.counted_s > 3
+
+
+@pytest.mark.slow
+def test_the_estimated_voice_level_is_near_the_truth_over_real_echo():
+    errors_db = []
+    for path, talker in zip(MICS, sorted(CALLS.parent.glob("speech/*[0-9]*")), strict=False):
+        far, echo, voice = (
+            open_audio(each).read(rate=16_000)[:, 0] for each in (str(path).replace("_mic.", "_far."), path, talker)
+        )
+        half = len(echo) // 2
+        voice = np.pad(np.resize(voice, len(echo) - half), (half, 0)) * echo[half:].std() / voice.std()
+        result = measure_erle(far=far, mic=echo + voice, out=voice / 2 + echo / 100, sample_rate=16_000, out_delay_ms=0)
+        if result.double_talk_level_db is not None:
+            errors_db.append(abs(result.double_talk_level_db + 6))
+    assert len(errors_db) > 0.8 * len(MICS) and np.median(errors_db) < 0.5 and sorted(errors_db)[-2] < 3, errors_db

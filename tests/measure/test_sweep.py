@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.signal import butter, sosfilt, sosfreqz
 
 from aec.measure import measure_round_trip, sweep_signal
-from aec.measure.rooms import synthetic_room
+from aec.simulate.rooms import plain_room
 from tests.signals import echo, noise, room, speech
 
 RATE = 16_000
@@ -75,7 +75,7 @@ def test_the_reverberation_time_is_within_a_tenth(reverberation_s, delay_s, dire
         "direct": 0.5,
         "diffuse": 0.5 / 10 ** (direct_db / 20),
     }
-    far, response = sweep_signal(sample_rate=rate, sweeps=3), synthetic_room(rate, np.random.default_rng(seed), **shape)
+    far, response = sweep_signal(sample_rate=rate, sweeps=3), plain_room(rate, np.random.default_rng(seed), **shape)
     mic = echo(far, response) + noise(len(far) / rate, rate, seed, level_db=-65)
     path = measure_round_trip(far=far, mic=mic, sample_rate=rate).path
     assert path.reverberation_s == pytest.approx(reverberation_s, rel=0.1)

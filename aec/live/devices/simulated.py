@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from aec import samples
 from aec.errors import InputError, Parameter
 from aec.live.devices.device import BLOCK_S, Direction, Exchange, Samples
-from aec.measure.rooms import synthetic_room
 from aec.settings import MAX_MIC_CHANNELS, MAX_RATE, MIN_RATE, require_between
+from aec.simulate.rooms import Room, plain_room
 
 CARD_BLOCKS = 2  # the card's round trip
 FLIGHT_S = 0.005  # 1.7 m from loudspeaker to microphone
@@ -23,32 +23,7 @@ PATIENCE_S = 0.15  # how late a block may be before the card loses samples
 def small_room(rate: int) -> NDArray[np.float64]:
     """An echo path with a return loss of about 6 dB: the direct sound, then decaying reflections."""
     random = np.random.default_rng(0)
-    return synthetic_room(rate, random, delay_s=FLIGHT_S, reverberation_s=REVERBERATION_S, direct=0.45, diffuse=0.2)
-
-
-class Room:
-    """What a microphone hears of a loudspeaker, a talker and some noise, block by block."""
-
-    def __init__(self, response: NDArray[np.floating], near: NDArray[np.floating] | None, noise_db: float) -> None:
-        self._response = response
-        self._near = np.zeros(0) if near is None else near
-        self._noise = 10 ** (noise_db / 20)
-        self._random = np.random.default_rng(1)
-        self._ringing = np.zeros(0)
-        self._spectrum = np.zeros(0, complex)
-
-    def hear(self, played: NDArray[np.floating]) -> NDArray[np.float64]:
-        count = len(played)
-        size = 1 << (count + len(self._response)).bit_length()
-        if size > len(self._ringing):
-            self._ringing = np.pad(self._ringing, (0, size - len(self._ringing)))
-            self._spectrum = np.fft.rfft(self._response, size)
-        self._ringing += np.fft.irfft(np.fft.rfft(played, len(self._ringing)) * self._spectrum)
-        heard = self._ringing[:count] + self._noise * self._random.standard_normal(count)
-        self._ringing = np.concatenate([self._ringing[count:], np.zeros(count)])
-        voice, self._near = self._near[:count], self._near[count:]
-        heard[: len(voice)] += voice
-        return np.clip(heard, -1, 1)
+    return plain_room(rate, random, delay_s=FLIGHT_S, reverberation_s=REVERBERATION_S, direct=0.45, diffuse=0.2)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
