@@ -23,7 +23,9 @@ def main() -> None:
         print(f"At {rate} Hz, AEC3 ran at {len(mic) / rate / best_s[peers.REFERENCE]:.0f} times real time.")
         for name in names:
             rows[name][f"{rate // 1000} kHz"] = f"{best_s[peers.REFERENCE] / best_s[name]:.1f}"
-    peers.print_table(f"Times the speed of {peers.REFERENCE}", rows.items())
+    peers.print_table(
+        f"Times the speed of {peers.REFERENCE}", (row for row in rows.items() if row[0] != peers.REFERENCE)
+    )
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ BLOCKS_PER_S = 100
 SPEEX_TAIL_S = 0.256  # as long as aec's default
 SPEEX_ECHO_SET_SAMPLING_RATE = 24  # from speex_echo.h
 SPEEX_PREPROCESS_SET_ECHO_STATE = 24  # from speex_preprocess.h
-REFERENCE = "AEC3 (pywebrtc-audio)"  # the faster of the two builds
+REFERENCE = "AEC3 (pywebrtc-audio)"
 
 Step = Callable[[np.ndarray, np.ndarray], np.ndarray]  # a block each of mic and far, to a block of output
 

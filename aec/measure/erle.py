@@ -139,13 +139,18 @@ class ErleMeter:
         """The gains and powers of what the far end does not explain in the mic, and the frames that hold echo."""
         played = far_power.reshape(-1, talk.HOP).sum(axis=1)
         self._far_level = max(self._far_level, talk.loud_level(played))
-        heard, kept = (talk.spectrogram(signal, 0, len(played)).T for signal in (mic, out))
-        sums = voice_level.products(voice=found.remainder if found else heard, mic=heard, out=kept, bands=talk.BANDS)
-        gains, voice, _ = voice_level.fit(sums)
         if found and found.echoing.any():
-            return gains, found.clear, found.echoing
-        idle = moving_sum(played > _IDLE * self._far_level, _CONTEXT) == 0
-        return gains, voice * (idle & talk.sounding(voice.sum(axis=1)))[:, None], np.zeros_like(idle)
+            voice, powers, echoing = found.remainder, found.clear, found.echoing
+        else:
+            voice, idle = talk.spectrogram(mic, np.arange(len(played))).T, played <= _IDLE * self._far_level
+            powers, echoing = np.add.reduceat(power(voice), talk.BANDS, axis=1), np.zeros_like(idle)
+            powers *= ((moving_sum(~idle, _CONTEXT) == 0) & talk.sounding(powers.sum(axis=1)))[:, None]
+        gains = np.zeros_like(powers)
+        if len(frames := np.flatnonzero(moving_sum(powers.sum(axis=1), voice_level.REACH))):
+            heard, kept = (talk.spectrogram(signal, frames).T for signal in (mic, out))
+            sums = voice_level.products(voice=voice[frames], mic=heard, out=kept, bands=talk.BANDS)
+            gains[frames] = voice_level.fit(sums)[0]
+        return gains, powers, echoing
 
     def _enter(self, rows: np.ndarray, energies: np.ndarray) -> None:
         for name, bands in zip(("mic", "out"), energies.swapaxes(0, 1), strict=True):
@@ -155,7 +160,8 @@ class ErleMeter:
             table[: _STEPS // 2], table[_STEPS // 2 :] = table[::2] + table[1::2], 0
             self._step *= 2
         steps = (self._judged + np.arange(len(rows))) // self._step
-        np.add.at(table, steps, rows.view(np.float32).reshape(len(rows), -1))
+        firsts = np.flatnonzero(np.diff(steps, prepend=-1))
+        table[steps[firsts]] += np.add.reduceat(rows.view(np.float32).reshape(len(rows), -1), firsts)
 
 
 def _note_voice(rows: np.ndarray, gains: np.ndarray, powers: np.ndarray, echoing: np.ndarray) -> None:

@@ -124,8 +124,8 @@ def _lag(far: np.ndarray, mic: np.ndarray, block: np.ndarray) -> int | None:
 def _explain(sources: list[np.ndarray], mic: np.ndarray, block: np.ndarray, lag: int) -> tuple[np.ndarray, ...]:
     """The powers of the delayed far end and the mic, and the spectrum that a least-squares filter leaves of the mic."""
     behind = _TAPS - _TAPS_AHEAD - 1
-    y = spectrogram(mic, block[0] * HOP, len(block))
-    x = np.array([spectrogram(far, (block[0] - behind) * HOP - lag, len(block) + _TAPS - 1) for far in sources])
+    y = spectrogram(mic, block)
+    x = np.array([spectrogram(far, np.arange(block[0] - behind, block[-1] + _TAPS_AHEAD + 1), lag) for far in sources])
     taps = np.concatenate(sliding_window_view(x, _TAPS, axis=2), axis=2)  # (bins, frames, taps)
     # Weighting by the mic's level keeps a loud local voice from bending the filter.
     level = moving_sum(power(y).T, 1).T
@@ -145,10 +145,11 @@ def _peak_power(far_power: np.ndarray, block: np.ndarray, lag: int) -> np.ndarra
     return sliding_window_view(part, HOP + 2 * reach)[::HOP].max(axis=1)
 
 
-def spectrogram(signal: np.ndarray, start: int, frames: int) -> np.ndarray:
-    """`(bins, frames)`, with each frame centred on a hop."""
-    part = excerpt(signal, start - (_FRAME - HOP) // 2, start + frames * HOP + _FRAME)
-    return spectra(part, np.arange(frames) * HOP, sine_window(_FRAME) ** 2)[:, _BINS].T
+def spectrogram(signal: np.ndarray, hops: np.ndarray, late: int = 0) -> np.ndarray:
+    """`(bins, frames)` of the signal `late` samples later, with a frame centred on each of the rising `hops`."""
+    start = hops[0] * HOP - late - (_FRAME - HOP) // 2
+    part = excerpt(signal, start, start + (hops[-1] - hops[0]) * HOP + _FRAME)
+    return spectra(part, (hops - hops[0]) * HOP, sine_window(_FRAME) ** 2)[:, _BINS].T
 
 
 def _with_reverb_and_distortion(played: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from aec.measure.signals import TINY, decibels, moving_sum
 
 LOWEST_DB = -60.0  # what a voice that is gone reads as
-_REACH = 2  # frames on either side that share a fit
+REACH = 2  # frames on either side that share a fit
 _RIDGE = 0.01  # of the voice's power: a rest that is fainter explains nothing
 
 
@@ -21,7 +21,7 @@ def products(*, voice: np.ndarray, mic: np.ndarray, out: np.ndarray, bands: np.n
 
 def fit(sums: np.ndarray, scale: float = 1) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The voice's gain, its power and the power of the rest, in each frame and band. The mic has it `scale` times."""
-    vv, mm, mv, ov, om = moving_sum(sums.astype(complex), _REACH).swapaxes(0, 1)
+    vv, mm, mv, ov, om = moving_sum(sums.astype(complex), REACH).swapaxes(0, 1)
     vv, mv, ov = scale**2 * vv.real, scale * mv, scale * ov
     rest = np.maximum(0, mm.real - 2 * mv.real + vv)
     rr, rv = rest + _RIDGE * vv, mv - vv

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from aec.errors import InputError
-from aec.settings import MAX_FAR_CHANNELS, MAX_RATE, MIN_RATE, require_between
+from aec.settings import MAX_FAR_CHANNELS, MIN_RATE, require_between
 from aec.simulate.dsp import Signal
 from aec.simulate.material import Material
 from aec.simulate.mixer import Mixer
-from aec.simulate.options import BRINGS, MAX_SECONDS, check_settings
+from aec.simulate.options import BRINGS, MAX_RATE, MAX_SECONDS, check_settings
 from aec.simulate.studio import Studio
 from aec.simulate.troubles import TROUBLES
 

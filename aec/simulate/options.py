@@ -8,6 +8,7 @@ from aec.errors import InputError, Parameter
 from aec.settings import MAX_DELAY_MS, require_between
 
 MAX_SECONDS = 6 * 3600
+MAX_RATE = 96_000  # at which a stretch takes over a gigabyte
 
 # The kinds of each, with their shares of the calls. A line's hybrid has a short echo, and a headset has none.
 KINDS = {

@@ -20,9 +20,12 @@ def _synthetic_talkers() -> list[Recording]:
 
 
 def talkers(s: Studio, *, far: bool = False) -> Sequence[Recording]:
-    """Each end has every second recording, so that they never say the same."""
+    """Each end has every second recording, or half of the only one, so that they never say the same."""
     everyone = s.material.speech or _synthetic_talkers()
-    return everyone[(far + s.seed + 1) % 2 :: 2] or everyone
+    if len(everyone) == 1:
+        samples, rate = everyone[0].samples, everyone[0].rate
+        everyone = [Recording(samples[: (len(samples) + 1) // 2], rate), Recording(samples[len(samples) // 2 :], rate)]
+    return everyone[(far + s.seed + 1) % 2 :: 2]
 
 
 def turns(s: Studio, speech: Sequence[Recording], turn_s: Range, pause_s: Range) -> Signal:
