@@ -1,69 +1,104 @@
-"""Tells an echo from its opposite: the mic's own sound, come back in the far track.
+"""Tells an echo from a leak: the mic's own sound, found again in the far track.
 
-That is what the far track holds when the other side has no canceller, or when the files are swapped. It matches the
-mic just as an echo does, and cancelling it would remove the local voice. So when in doubt, a match is no echo.
+A leak is a voice that the other side sent back, or that a second microphone heard; swapped files look the same. It
+matches the mic just as an echo does, and cancelling it would remove the local voice. So each match is tried both ways,
+as far's echo in the mic and as the mic's in far. The wrong way predicts sound where the recording has none, and its
+room rings before a sound instead of after it.
 """
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from aec.align.path import learn_path, surplus_db
-from aec.align.sketch import CELL, RATE, Sketch, loud_power
-from aec.align.trails import SAME_LAG, Trail, joined, typical_drift
+from aec.align.path import learn_path
+from aec.align.sketch import CELL, RATE, STEP, Sketch
+from aec.align.trails import SAME_LAG, SURE_WEIGHT, Trail, joined, typical_drift
+from aec.measure.signals import TINY, decibels
 from aec.settings import MAX_DELAY_MS
 
+LEAST_LEAD = RATE // 2_000  # sound takes this long between two microphones and back
 _JUDGED_CELLS = 40
-_FAINT = 0.1  # of the power of the far end's loud passages
-_UNHEARD = 0.03  # of the power that an echo would have in the mic
-_MOST_UNHEARD = 0.1  # of the far end's loud cells
-_RINGING_DB = 4.0  # counts as much as 1 dB of surplus
-_MOST_SURPLUS_DB = 1.5  # a noise gate on either side is no stronger evidence than this
-_BACKWARD = -0.3  # the 44 real devices that were tried score from 0.6 up, but for one that gates its microphone
-_CLEAR_RINGING_DB = 3.0
-_CLEAN_SCORE = 12.0  # a track that holds a copy of the mic holds a clean one
+_DOUBT_DB = 2.0  # evidence under this is unclear. A match that lies where an echo belongs gets the benefit
+_HOPS = 6
+_CLOSER_DB = 12.0  # a talker is louder in their own microphone, against the other, by more than this
 
 
 def sort_out(far: Sketch, mic: Sketch, trails: Sequence[Trail], *, expected: int) -> tuple[list[Trail], list[Trail]]:
-    """The trails that are echoes, and the others. Trails at one lag are judged together."""
-    drift, claimed = typical_drift(trails), np.zeros(len(far.powers), bool)
-    families: list[list[Trail]] = []
-    last = -np.inf
-    levels = [float(np.median(trail.lags - drift * trail.cells * CELL)) for trail in trails]
-    for level, trail in sorted(zip(levels, trails, strict=True), key=lambda each: each[0]):
-        if level - last > SAME_LAG:
-            families.append([])
-        families[-1].append(trail)
-        claimed[trail.cells], last = True, level
+    """The trails that are echoes, and the leaks. Trails at one lag are judged together."""
     echoes: list[Trail] = []
-    returns: list[Trail] = []
-    for family in families:
-        (echoes if _is_echo(far, mic, joined(family), claimed, expected) else returns).extend(family)
-    return echoes, returns
+    leaks: list[Trail] = []
+    unclaimed = np.ones(len(far.powers), bool)
+    for trail in trails:
+        unclaimed[trail.cells] = False
+    for family in _families(trails):
+        whole, in_play = joined(family), unclaimed.copy()  # far sound before and after may have a lag of its own
+        in_play[whole.cells[0] : whole.cells[-1] + 1] = True
+        evidence_db = functools.partial(_evidence_db, far, mic, np.flatnonzero(in_play))
+        if both := _both_ways(far, mic, whole, evidence_db):
+            leaks.append(both[0])
+            echoes.append(both[1])
+        else:
+            belongs = 0 <= np.median(whole.lags) - expected <= MAX_DELAY_MS * RATE // 1000
+            (echoes if evidence_db(whole) + _DOUBT_DB * belongs > 0 else leaks).extend(family)
+    return echoes, leaks
 
 
-def _is_echo(far: Sketch, mic: Sketch, trail: Trail, claimed: np.ndarray, expected: int) -> bool:
-    trail = trail[trail.scores >= np.percentile(trail.scores, 90) / 2]  # the others hold mostly other sound
+def lead(leak: Trail, *, echo: Trail) -> float:
+    """The samples by which a leak's lag is less than the echo's: the way from the mic to the far track and back."""
+    return float(np.median(np.interp(leak.cells, echo.cells, echo.lags) - leak.lags))
+
+
+def level_of(sketch: Sketch, starts: np.ndarray) -> np.ndarray:
+    """The power of a cell's length of sound from each of `starts` on."""
+    sums = np.cumsum(np.r_[0, sketch.levels], dtype=float)
+    before, after = (np.interp(edges / STEP, np.arange(len(sums)), sums) for edges in (starts, starts + CELL))
+    return (after - before) * STEP / CELL
+
+
+def _families(trails: Sequence[Trail]) -> Iterator[list[Trail]]:
+    drift = typical_drift(trails)
+    lags = np.array([np.median(trail.lags - drift * trail.starts) for trail in trails])
+    order = np.argsort(lags)
+    for members in np.split(order, 1 + np.flatnonzero(np.diff(lags[order]) > SAME_LAG)) if trails else ():
+        yield [trails[index] for index in members]
+
+
+def _both_ways(
+    far: Sketch, mic: Sketch, trail: Trail, evidence_db: Callable[[Trail], float]
+) -> tuple[Trail, Trail] | None:
+    """The leak and the echo, if `trail` is of two microphones in one room, which match both ways at nearly one lag.
+
+    Where the mic's own talker prevails, the mic is both the earlier and the louder.
+    """
+    ratios_db = decibels(level_of(mic, trail.starts + trail.lags) / (level_of(far, trail.starts) + TINY))
+    low, high = np.percentile(ratios_db, [10, 90])
+    own, others = trail[ratios_db > high - (high - low) / 3], trail[ratios_db <= low + (high - low) / 3]
+    if high - low < _CLOSER_DB or own.weight < SURE_WEIGHT or lead(own, echo=others) < LEAST_LEAD:
+        return None
+    # Talkers who are never alone blur the evidence. But nothing else hops to and fro, in step with the levels.
+    early = trail.lags < (np.median(own.lags) + np.median(others.lags)) / 2
+    alternates = np.count_nonzero(np.diff(early)) >= _HOPS and early[np.isin(trail.cells, own.cells)].mean() > 0.75
+    needed_db = -_DOUBT_DB if alternates else _DOUBT_DB
+    return (own, others) if evidence_db(own) < -needed_db and evidence_db(others) > needed_db else None
+
+
+def _evidence_db(far: Sketch, mic: Sketch, far_cells: np.ndarray, trail: Trail) -> float:
+    """Positive for an echo, and negative for a leak."""
     best = trail[np.argsort(-trail.scores)[:_JUDGED_CELLS]]
-    path = learn_path(far, mic, best, anchor=0)
-    ringing_db, surplus = path.ringing_db, surplus_db(far, mic, best, path)
-    direction = ringing_db / _RINGING_DB + np.clip(surplus, -_MOST_SURPLUS_DB, _MOST_SURPLUS_DB)
-    proven = ringing_db > _CLEAR_RINGING_DB and direction > -_BACKWARD
-    if loud_power(far.powers[trail.cells]) < _FAINT * far.loud:
-        return proven
-    if 0 <= trail.lags[0] - expected <= MAX_DELAY_MS * RATE // 1000:  # where an echo belongs, it takes proof to deny it
-        return not (direction < _BACKWARD and ringing_db < 0 and np.median(best.scores) > _CLEAN_SCORE)
-    return proven or (direction > _BACKWARD and _unheard_share(far, mic, trail, claimed) < _MOST_UNHEARD)
+    best = best[best.scores >= np.percentile(trail.scores, 90) / 2]  # the others hold mostly other sound
+    forward = learn_path(far, mic, best.starts, best.lags)
+    backward = learn_path(mic, far, best.starts + best.lags, -best.lags)
+    played_at, heard_at = CELL * far_cells, CELL * np.arange(len(mic.powers))
+    echo_at = played_at + np.interp(played_at, trail.starts, trail.lags)
+    leak_at = heard_at - np.interp(heard_at, trail.starts + trail.lags, trail.lags)
+    as_echo = _invented_db(forward.gain * far.powers[far_cells], mic, echo_at)
+    as_leak = _invented_db(backward.gain * mic.powers, far, leak_at)
+    return forward.ringing_db + as_leak - as_echo
 
 
-def _unheard_share(far: Sketch, mic: Sketch, trail: Trail, claimed: np.ndarray) -> float:
-    """Of the far end's loud cells, the share that leave the mic too quiet for this trail to be their echo."""
-    cells = np.arange(len(far.powers))
-    starts = cells + np.interp(cells, trail.cells, trail.lags) / CELL
-    heard = np.max(
-        [np.interp(rounded(starts), np.arange(len(mic.powers)), mic.powers) for rounded in (np.floor, np.ceil)], 0
-    )
-    gain = np.median(heard[trail.cells] / far.powers[trail.cells])
-    elsewhere = claimed & ((cells < trail.cells[0]) | (cells > trail.cells[-1]))  # found, at a lag of their own
-    loud = (far.powers >= _FAINT * far.loud) & (starts >= 0) & (starts < len(mic.powers) - 1)
-    return np.count_nonzero(loud & ~elsewhere & (heard < _UNHEARD * gain * far.powers)) / max(1, loud.sum())
+def _invented_db(predicted: np.ndarray, sketch: Sketch, starts: np.ndarray) -> float:
+    """By how much `sketch` would have to be louder, to hold the `predicted` powers in the cells from `starts` on."""
+    inside = (starts > -CELL / 2) & (starts < sketch.frames - CELL / 2)
+    held = level_of(sketch, starts[inside])
+    return float(decibels((np.maximum(held, predicted[inside]).sum() + TINY) / (held.sum() + TINY)))

@@ -5,76 +5,60 @@ from dataclasses import dataclass
 import numpy as np
 
 from aec.align.sketch import CELL, RATE, Sketch
-from aec.align.trails import SAME_LAG, Trail
-from aec.measure.signals import TINY, decibels, moving_sum, power, sine_window, spectra
+from aec.align.trails import SAME_LAG
+from aec.measure.signals import TINY, decibels, moving_sum, power, sine_window
 
 BEFORE, AFTER = RATE // 100, RATE // 10  # samples of a response on either side of its strongest arrival
 _FFT = 8_192
 _MARGIN = CELL // 4  # around a cell, for its window's slopes
 _OVERSAMPLING = 4
 _SMOOTHING_BINS = 64
-_PEAK, _ROOM = 5, RATE // 20  # samples: the strongest arrival's own width, and the early reflections'
-_FRAME, _BAND_BINS = 256, 8  # levels are compared in 32 ms by 250 Hz
-_LEVEL_BINS = np.s_[8:104]
-_LEVEL_FLOOR = 1e-4  # of a band's mean power
-_LOUD_PERCENTILE = 80
-_USUAL_DB, _WORST_DB = 6, 16  # a room alone moves a level by the first; no one difference counts past the second
+_PEAK, _ROOM = RATE // 200, RATE // 20  # samples: the smear of a loudspeaker itself, and a room's early reflections
+_DRY = 0.03  # of the strongest arrival's energy: less than this around it is no room
 
 
 @dataclass(frozen=True, eq=False)
 class Path:
-    """Spectra summed over cells. Double talk counts for less in each."""
+    """Spectra of each cell. Double talk counts for less in them."""
 
     phases: np.ndarray  # of the whitened cross-spectrum
     cross: np.ndarray
     far: np.ndarray
+    played: np.ndarray  # the far end's power as it is, over all cells
 
-    @property
-    def response(self) -> np.ndarray:
+    def response(self, cells: slice = np.s_[:]) -> np.ndarray:
         """The least-squares response, from `BEFORE` samples before the lag to `AFTER` after it."""
-        response = np.fft.irfft(self.cross / (self.far + 1e-3 * self.far.mean() + TINY))
+        cross, far = self.cross[cells].sum(axis=0), self.far[cells].sum(axis=0)
+        response = np.fft.irfft(cross / (far + 1e-3 * far.mean() + TINY))
         return np.r_[response[-BEFORE:], response[:AFTER]]
 
     @property
     def ringing_db(self) -> float:
         """The energy just after the strongest arrival over that just before it. Rooms ring after a sound."""
-        energy = np.fft.irfft(self.phases) ** 2
-        return float(decibels(energy[_PEAK:_ROOM].sum() / (energy[1 - _ROOM : 1 - _PEAK].sum() + TINY)))
+        energy = np.fft.irfft(self.phases.sum(axis=0)) ** 2
+        after, before = energy[_PEAK:_ROOM].sum(), energy[1 - _ROOM : 1 - _PEAK].sum()
+        return float(decibels((after + _DRY * energy.max()) / (before + _DRY * energy.max() + TINY)))
+
+    @property
+    def gain(self) -> float:
+        """The echo's power over the far end's, without rumble. It is what two halves of the cells agree on."""
+        even, odd = (np.fft.rfft(self.response(np.s_[first::2]), _FFT) for first in (0, 1))
+        weights = self.played * np.sin(np.linspace(0, np.pi / 2, len(even))) ** 2
+        return float(np.average((even * odd.conj()).real, weights=weights + TINY))
 
 
-def learn_path(far: Sketch, mic: Sketch, trail: Trail, *, anchor: int) -> Path:
-    """Each cell is shifted to agree with the reading `anchor`, so the path is the one at that reading's lag."""
-    window, starts = sine_window(CELL + 2 * _MARGIN) ** 2, trail.cells * CELL - _MARGIN
+def learn_path(far: Sketch, mic: Sketch, starts: np.ndarray, lags: np.ndarray) -> Path:
+    """From the cells at `starts`. Each is shifted to agree with the first, so the path is the one at that one's lag."""
+    window, starts = sine_window(CELL + 2 * _MARGIN) ** 2, starts - _MARGIN
     played, heard = (
         np.fft.rfft([window * sketch.plain(start, start + len(window)) for start in each], _FFT).astype(complex)
-        for sketch, each in ((far, starts), (mic, starts + trail.lags))
+        for sketch, each in ((far, starts), (mic, starts + lags))
     )
     cross = heard * played.conj()
     phases = cross / (np.abs(cross) + TINY)
     reach, turns = SAME_LAG * _OVERSAMPLING, 2j * np.pi * np.arange(cross.shape[1]) / _FFT
-    fits = np.roll(np.fft.irfft(phases * phases[anchor].conj(), _OVERSAMPLING * _FFT), reach, axis=1)[:, : 2 * reach]
+    fits = np.roll(np.fft.irfft(phases * phases[0].conj(), _OVERSAMPLING * _FFT), reach, axis=1)[:, : 2 * reach]
     shifts = np.exp(turns * (fits.argmax(axis=1)[:, None] - reach) / _OVERSAMPLING)
     weights = 1 / (moving_sum(power(heard).T, _SMOOTHING_BINS).T + TINY)
     weights /= (weights * power(played)).mean(axis=0).clip(TINY) ** 0.5
-    return Path((phases * shifts).sum(axis=0), (weights * cross * shifts).sum(axis=0), (weights * power(played)).sum(0))
-
-
-def surplus_db(far: Sketch, mic: Sketch, trail: Trail, path: Path) -> float:
-    """How much more the mic holds that the far end lacks than the other way round.
-
-    A copy holds all of its source, and noise, reverberation and other voices besides. Bands count as far as
-    `path` carries them.
-    """
-    played, heard = _band_levels(far, trail.cells * CELL), _band_levels(mic, trail.cells * CELL + trail.lags)
-    loud = played + heard >= np.percentile(played + heard, _LOUD_PERCENTILE, axis=0)
-    differences = heard - played - np.nanmedian(np.where(loud, heard - played, np.nan), axis=0)
-    beyond = differences.clip(-_WORST_DB, _WORST_DB) - differences.clip(-_USUAL_DB, _USUAL_DB)
-    coherence = power(path.phases[1:]).reshape(_FRAME // 2, -1).mean(axis=1)[_LEVEL_BINS].reshape(-1, _BAND_BINS)
-    return float(np.average(beyond.mean(axis=0), weights=coherence.mean(axis=1) ** 2 + TINY))
-
-
-def _band_levels(sketch: Sketch, starts: np.ndarray) -> np.ndarray:
-    hops, window = np.arange(0, CELL, _FRAME // 2), sine_window(_FRAME) ** 2
-    frames = np.concatenate([spectra(sketch.plain(start, start + CELL + _FRAME), hops, window) for start in starts])
-    bands = power(frames[:, _LEVEL_BINS]).reshape(len(frames), -1, _BAND_BINS).sum(axis=2, dtype=float)
-    return decibels(bands + _LEVEL_FLOOR * bands.mean(axis=0))
+    return Path(phases * shifts, weights * cross * shifts, weights * power(played), power(played).sum(axis=0))

@@ -26,12 +26,15 @@ class Piece:
 
 
 def chain(far: Sketch, trails: Sequence[Trail]) -> list[Trail]:
-    """The trails, cut down to those that run forward in both files. One that explains more sound goes first.
+    """The trails, cut down to those that run forward in both files. A lag that explains more sound goes first.
 
     So of a looped sound's repeats, the one wins that explains what follows the loop as well.
     """
     kept: list[Trail] = []
-    for trail in sorted(trails, key=lambda trail: -np.sqrt(far.powers[trail.cells]) @ trail.scores):
+    explained = np.array([np.sqrt(far.powers[trail.cells]) @ trail.scores for trail in trails])
+    lags = np.array([np.median(trail.lags) for trail in trails])
+    at_their_lag = np.array([explained[np.abs(lags - lag) <= SAME_LAG].sum() for lag in lags])
+    for trail in (trails[index] for index in np.lexsort([explained, at_their_lag])[::-1]):
         gaps = np.searchsorted([each.cells[0] for each in kept], trail.cells)
         for gap in np.unique(gaps)[::-1]:
             part = trail[gaps == gap]
@@ -57,7 +60,7 @@ def cut_up(far: Sketch, mic: Sketch, trails: Sequence[Trail]) -> list[Piece]:
 
 
 def _heard_at(trail: Trail) -> np.ndarray:
-    return trail.cells * CELL + trail.lags
+    return trail.starts + trail.lags
 
 
 def _jump(before: Trail, after: Trail, drift: float) -> float:
@@ -91,8 +94,8 @@ def _cut(far: Sketch, mic: Sketch, before: Trail, after: Trail, *, skipped: int)
     """The far sample at which `before` ends, so that it and `after`, `skipped` samples on, explain the most echo."""
     stop = (after.cells[0] + 1) * CELL - skipped
     start = min(max(before.cells[-1] * CELL, stop - _LONGEST_DOUBT), stop - CELL)
-    ending = learn_path(far, mic, before[-_EDGE_CELLS:], anchor=-1).response
-    beginning = learn_path(far, mic, after[:_EDGE_CELLS], anchor=0).response
+    edges = before[::-1][:_EDGE_CELLS], after[:_EDGE_CELLS]
+    ending, beginning = (learn_path(far, mic, edge.starts, edge.lags).response() for edge in edges)
     kept = _gains(far, mic, ending, start, stop, before.lags[-1], backward=False)
     passed_on = _gains(far, mic, beginning, start + skipped, stop + skipped, after.lags[0], backward=True)
     return int(start + np.argmax(np.cumsum(kept - passed_on)))

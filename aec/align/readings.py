@@ -1,8 +1,7 @@
-"""The echo's exact delay, second by second, read at the full rate once the far end lies roughly in place."""
+"""The echo's exact delay, second by second, read once the far end lies roughly in place."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -11,18 +10,15 @@ from aec.align.pieces import Piece
 from aec.measure import DelayTrack, DelayTracker
 from aec.measure.delay import REACH_S
 from aec.measure.delay_track import fit_track
-from aec.measure.signals import TINY
 from aec.progress import Progress, no_progress
-from aec.sound import BLOCK_FRAMES, BlockReader, Samples, Sound
+from aec.sound import BLOCK_FRAMES, BlockReader, Sound
 
 UNMOVED = (Piece(-np.inf, np.inf, 0.0),)
-_SAME_SOUND = 0.9  # of the energy: a resampled or lossy copy shares more at no delay, and an echo far less
 
 
 @dataclass(frozen=True)
 class Readings:
     track: DelayTrack | None  # in the files as recorded
-    same_sound: bool  # whether a channel of one file is a copy of a channel of the other
 
 
 def read_delays(
@@ -35,7 +31,7 @@ def read_delays(
 ) -> Readings:
     """The echo is sought within `reach_s` of where `pieces` put the far end."""
     rough = Alignment(moves=tuple(laid(piece, piece.later_s) for piece in pieces))
-    tracker, likeness = DelayTracker(sample_rate=mic.rate, reach_s=reach_s), _Likeness()
+    tracker = DelayTracker(sample_rate=mic.rate, reach_s=reach_s)
     # The far file's recorder may have started first, so its sound counts past the end of the mic.
     frames = max(mic.frames, round(min(far.seconds + pieces[-1].later_s, mic.seconds + REACH_S) * mic.rate))
     far_reader = BlockReader(rough.apply(far, rate=mic.rate, frames=frames), far.channels)
@@ -44,29 +40,9 @@ def read_delays(
         count = min(BLOCK_FRAMES, frames - start)
         far_block, mic_block = far_reader.read_padded(count), mic_reader.read_padded(count)
         tracker.feed(far=far_block, mic=mic_block)
-        if not rough.changes_far:
-            likeness.feed(far=far_block, mic=mic_block)
         progress((start + count) / frames)
     if (track := tracker.finish()) and rough.changes_far:
         index = np.searchsorted([move.start_s for move in rough.moves[1:]], track.times_s - track.delays_ms / 1000)
         shifts = np.array([round(move.later_s * mic.rate) for move in rough.moves])
         track = fit_track(track.times_s, track.delays_ms + 1000 * shifts[index] / mic.rate)
-    return Readings(track, likeness.is_copy)
-
-
-class _Likeness:
-    """Sums of products, for each far channel with each mic channel."""
-
-    _shared: Any = 0.0
-    _far_energy: Any = 0.0
-    _mic_energy: Any = 0.0
-
-    @property
-    def is_copy(self) -> bool:
-        return bool(np.any(self._shared**2 > _SAME_SOUND * np.outer(self._far_energy, self._mic_energy) + TINY))
-
-    def feed(self, *, far: Samples, mic: Samples) -> None:
-        far, mic = (block - block.mean(axis=0, dtype=float) for block in (far, mic))
-        self._shared += np.einsum("nf,nm->fm", far, mic)
-        self._far_energy += np.einsum("nf,nf->f", far, far)
-        self._mic_energy += np.einsum("nm,nm->m", mic, mic)
+    return Readings(track)

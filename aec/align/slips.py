@@ -41,7 +41,7 @@ class _Chunk(NamedTuple):
 
 def slips_often(trails: Sequence[Trail]) -> bool:
     """Hops between reflections go both ways, and slips only one."""
-    steps = np.concatenate([[], *(np.diff(trail.lags) / np.diff(trail.cells) for trail in trails)])
+    steps = np.concatenate([[], *(np.diff(trail.lags) / np.diff(trail.cells).clip(1) for trail in trails)])
     surplus = np.count_nonzero(steps >= _SLIP) - 2 * np.count_nonzero(steps <= -_SLIP)
     return bool(surplus >= max(_LEAST_SLIPS, _SLIPPING_SHARE * len(steps)))
 
@@ -53,7 +53,7 @@ def follow_slips(far: Sketch, mic: Sketch, trails: Sequence[Trail], pieces: Sequ
     room = _first_room(far, mic, teachers[: _TEACHERS[-1]])
     for count in _TEACHERS:
         room = _learn_room(far, mic, [(chunk.start, _run(far, mic, room, chunk)[0]) for chunk in teachers[:count]])
-    lags, scores, end = *np.zeros((2, -(-far.length // _FRAME))), 0
+    lags, scores, end = *np.zeros((2, -(-far.frames // _FRAME))), 0
     for group in groups:  # each reaches back into the last, and takes over where that explains the most
         first = group[0].start // _FRAME
         new_lags, new_scores = np.hstack([_run(far, mic, room, chunk) for chunk in group])
@@ -70,7 +70,7 @@ def follow_slips(far: Sketch, mic: Sketch, trails: Sequence[Trail], pieces: Sequ
 
 def _chunks(far: Sketch, trail: Trail, piece: Piece) -> Iterator[_Chunk]:
     """They cover the piece and a little more, since a trail that slips gives only a rough cut."""
-    bounds = np.clip([piece.start_s * RATE - _OVERLAP, piece.stop_s * RATE + _OVERLAP], 0, far.length) / _FRAME
+    bounds = np.clip([piece.start_s * RATE - _OVERLAP, piece.stop_s * RATE + _OVERLAP], 0, far.frames) / _FRAME
     first, last = int(bounds[0]), max(int(bounds[0]) + 1, int(bounds[1]))
     edges = np.linspace(first, last, 2 + (last - first - 1) * _FRAME // _CHUNK).astype(int) * _FRAME
     for start, stop in itertools.pairwise(edges.tolist()):

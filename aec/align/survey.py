@@ -1,104 +1,141 @@
-"""Where a far file's echo lies in the mic, and what to do about it.
+"""Where a far track's echo lies in the mic, and what to do about it.
 
-1. Both files are sketched at a low rate, and every match between the sketches is traced (`trails.py`).
-2. Matches that are the local voice come back are set aside (`direction.py`).
-3. The rest say how the far end must be cut up and moved, roughly (`pieces.py`, `slips.py`).
-4. The delay that is left is read exactly (`readings.py`), and gives the plan (`alignment.py`).
+1. Both are sketched at a low rate, and every match between the sketches is traced (`trails.py`, `faint.py`).
+2. A far track that is a mix loses the microphone, and is traced again (`mix.py`).
+3. Matches that are the local voice, leaked into the far track, are set aside (`direction.py`, `bleed.py`).
+4. The rest say how the far end must be cut up and moved, roughly (`pieces.py`, `slips.py`).
+5. The delay that is left is read exactly (`readings.py`), and gives the plan (`alignment.py`).
 """
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
+from typing import Literal, cast
 
 import numpy as np
 
-from aec.align.alignment import AIMED_DELAY_S, SILENCED, Alignment, Move, is_within_reach, laid, plan_alignment
-from aec.align.direction import sort_out
-from aec.align.pieces import Piece, chain, cut_up
+from aec.align.alignment import AIMED_DELAY_S, SILENCED, Alignment, is_within_reach, laid, plan_alignment
+from aec.align.bleed import Gated, far_is_talking
+from aec.align.direction import LEAST_LEAD, lead, sort_out
+from aec.align.faint import as_trail, faint_echo, shares_a_tone
+from aec.align.mix import Copy, Unmixed, find_copy
+from aec.align.pieces import chain, cut_up
 from aec.align.readings import read_delays
 from aec.align.sketch import CELL, RATE, Sketch, sketched
 from aec.align.slips import follow_slips, slips_often
-from aec.align.trails import SAME_LAG, SURE_WEIGHT, Trail, find_trails, joined
+from aec.align.trails import SURE_WEIGHT, Trail, find_trails, joined
+from aec.errors import InputError
 from aec.measure import DelayTrack
-from aec.measure.correlation import CERTAIN
-from aec.measure.delay import REACH_S
 from aec.measure.delay_track import fit_track
-from aec.progress import Progress, part
-from aec.settings import MAX_DELAY_MS
-from aec.sound import Sound
+from aec.progress import Progress, no_progress, part
+from aec.sound import Samples, Sound
 
-Far = TypeVar("Far", bound=Sound)
+_SAME_ROOM = RATE // 20  # a leak that leads the echo by less cannot be moved out of the canceller's reach
+_LEAST_AIM_S = 0.005
 
-SHORTEST_S = 1.0  # less than this is too little to find an echo in
-_WELL_TRACED = 0.5  # of the far end's sound; with less found, the exact reading searches as well
-_CANCELLED_S = (-0.01, 1.2 * MAX_DELAY_MS / 1000)  # the canceller may take any match at such a delay for an echo
+Leak = Literal["mix", "bleed", "return"]
 
 
 @dataclass(frozen=True)
-class Survey(Generic[Far]):
-    """One far file, as it stands to the mic."""
+class Survey:
+    """One far track, as it stands to the mic."""
 
-    audio: Far
-    track: DelayTrack | None  # the echo's delay in the files as recorded; None if no echo was found
+    played: Sound  # the far track, with as little of the mic's own sound as may be
+    track: DelayTrack | None  # the echo's delay in the tracks as recorded; None if none was found
     alignment: Alignment
-    returns_mic: bool  # whether the far file repeats the mic's own sound
-    peak: float
-    same_sound: bool
+    leak: Leak | None  # how the mic's own sound got into the far track
+    copy: Copy | None = None
+    peak: float = 0.0
+
+    @property
+    def has_echo(self) -> bool:
+        return self.alignment != SILENCED
+
+    @property
+    def is_the_mic(self) -> bool:
+        return bool(self.copy and self.copy.is_all and self.copy.is_simultaneous)
+
+    def blocks(self, mic: Sound) -> Iterator[Samples]:
+        """The far end at the mic's rate and for its length, with the echo within the canceller's reach."""
+        return self.alignment.apply(self.played, rate=mic.rate, frames=mic.frames)
 
 
 def survey(
-    far: Far, mic: Sound, heard: Sketch, *, offset_s: float | None, alone: bool, progress: Progress
-) -> Survey[Far]:
-    """`heard` is the mic's sketch. A far file that is not `alone` is always moved, to share the others' delay."""
-    expected, long_enough = round((offset_s or 0) * RATE), min(far.seconds, mic.seconds) >= SHORTEST_S
-    with sketched(far, part(progress, 0, 0.2)) as played:
-        trails = find_trails(played, heard, expected=expected, progress=part(progress, 0.2, 0.4))
-        echoes, returns = sort_out(played, heard, trails, expected=expected) if long_enough else ([], [])
-        echoes = chain(played, echoes)
-        pieces = cut_up(played, heard, echoes) if echoes else [Piece(-np.inf, np.inf, offset_s or 0.0)]
-        if slipping := slips_often(echoes):
-            pieces = follow_slips(played, heard, echoes, pieces)
-        if len(pieces) == 1 and abs(pieces[0].later_s) < AIMED_DELAY_S:
-            pieces = [replace(pieces[0], later_s=0.0)]
-        traced = sum(map(len, echoes)) > _WELL_TRACED * np.count_nonzero(played.sounding)
-        reach_s = 0 if echoes and (traced or returns) else REACH_S
-        readings = read_delays(far=far, mic=mic, pieces=pieces, reach_s=reach_s, progress=part(progress, 0.4, 1))
-        track = readings.track if long_enough else None
-        if track and reach_s:
-            track, returns = _without_returns(played, heard, track, returns, expected)
-    returns_s = joined(returns).lags / RATE if returns and joined(returns).weight >= SURE_WEIGHT else np.empty(0)
-    alignment = _plan(track, pieces, returns_s, rate=mic.rate, offset_s=offset_s or 0.0, alone=alone)
+    far: Sound, mic: Sound, heard: Sketch, *, offset_s: float = 0, alone: bool = True, progress: Progress = no_progress
+) -> Survey:
+    """`heard` is the mic's sketch. A far track that is not `alone` is always moved, to share the others' delay."""
+    expected = round(offset_s * RATE)
+    with contextlib.ExitStack() as sketches:
+        played = sketches.enter_context(sketched(far, part(progress, 0, 0.4)))
+        if min(played.frames, heard.frames) < CELL:  # anything matches in so little
+            return Survey(far, None, SILENCED, None, peak=played.peak)
+        trails = find_trails(played, heard, expected=expected, progress=part(progress, 0.4, 0.6))
+        peak, copy = played.peak, find_copy(played, heard, trails)
+        if mix := copy if copy and copy.is_mix else None:
+            far = Unmixed(far, mic, lag_s=mix.lag_s)
+            played = sketches.enter_context(sketched(far, no_progress))
+            trails = find_trails(played, heard, expected=expected, progress=no_progress)
+            if (left := find_copy(played, heard, trails)) and left.is_mix:
+                raise InputError(
+                    "far is a mix that holds the microphone, at a level or a time that changes, so the voice cannot be "
+                    "told from the echo; give a track that holds only what was played"
+                )
+        echoes, leak = _echoes_and_leak(played, heard, trails, mix, expected)
+        if echoes:
+            rest = part(progress, 0.6, 1)
+            found = _follow_echo(far, played, heard, echoes, leak, rate=mic.rate, alone=alone, progress=rest)
+        else:
+            unmoved = not leak and shares_a_tone(played, heard)
+            found = Survey(far, None, Alignment() if unmoved else SILENCED, _returned(leak))
+    return replace(found, leak="mix" if mix else found.leak, copy=copy, peak=peak)
+
+
+def _echoes_and_leak(
+    played: Sketch, heard: Sketch, trails: list[Trail], mix: Copy | None, expected: int
+) -> tuple[list[Trail], Trail | None]:
+    echoes, leaks = sort_out(played, heard, trails, expected=expected)
+    leaks = [trail for trail in leaks if len(trail) > 1]  # one cell may match by chance
+    if mix:  # whatever is left of the microphone is a leak, found or not
+        rest = Trail(np.array([0]), np.array([round(mix.lag_s * RATE)]), np.zeros(1))
+        leaks += [trail for trail in echoes if abs(lead(rest, echo=trail)) < LEAST_LEAD] or [rest]
+        echoes = [trail for trail in echoes if trail not in leaks]
+    leak = joined(leaks) if leaks else None
+    return chain(played, echoes) or faint_echo(played, heard, leak, expected=expected), leak
+
+
+def _follow_echo(
+    far: Sound,
+    played: Sketch,
+    heard: Sketch,
+    echoes: list[Trail],
+    leak: Trail | None,
+    *,
+    rate: int,
+    alone: bool,
+    progress: Progress,
+) -> Survey:
+    echo, pieces, searched = joined(echoes), cut_up(played, heard, echoes), cast(Sound, played)
+    if slipping := slips_often(echoes):
+        pieces = follow_slips(played, heard, echoes, pieces)
+    if leak and lead(leak, echo=echo) < -_SAME_ROOM:  # no leak can be later than the echo: this is a loop's repeat
+        leak = None
+    round_trip, kind = lead(leak, echo=echo) if leak else np.inf, _returned(leak)
+    aim_s = float(np.clip(round_trip / 2 / RATE, _LEAST_AIM_S, AIMED_DELAY_S))  # so the leak is too early to cancel
+    if leak and kind and aim_s < AIMED_DELAY_S:
+        searched = Gated(played, talking := far_is_talking(played, heard, leak=leak, echo=echo))
+        if round_trip < _SAME_ROOM:
+            far, kind = Gated(far, talking), "bleed"
+    track = read_delays(far=searched, mic=heard, pieces=pieces, reach_s=0, progress=progress).track
+    if not track or (leak and lead(leak, echo=as_trail(track, played)) < round_trip / 2):  # it has followed the leak
+        track = fit_track((echo.starts + echo.lags + CELL / 2) / RATE, 1000 * echo.lags / RATE)
     if slipping:  # the pieces are too short for the readings to better them
-        alignment = Alignment(moves=tuple(laid(piece, piece.later_s - AIMED_DELAY_S) for piece in pieces))
-    return Survey(far, track, alignment, len(returns_s) > 0, played.peak, readings.same_sound)
+        alignment = Alignment(moves=tuple(laid(piece, piece.later_s - aim_s) for piece in pieces))
+    elif alone and not leak and is_within_reach(track):
+        alignment = Alignment()
+    else:
+        alignment = plan_alignment(track, pieces, rate=rate, aim_s=aim_s, exact=not alone)
+    return Survey(far, track, alignment, kind)
 
 
-def _without_returns(
-    far: Sketch, mic: Sketch, track: DelayTrack, returns: list[Trail], expected: int
-) -> tuple[DelayTrack | None, list[Trail]]:
-    """Readings from a wide search are judged as the trails were, unless they repeat one of the known `returns`."""
-    lags = np.rint(track.delays_ms * RATE / 1000).astype(int)
-    cells = np.clip((track.times_s * RATE - lags) // CELL, 0, len(far.powers) - 1).astype(int)
-    stretches = np.split(np.arange(len(lags)), 1 + np.flatnonzero(np.abs(np.diff(lags)) > SAME_LAG))
-    trails = {
-        Trail(cells[each], lags[each], np.full(len(each), CERTAIN)): each
-        for each in stretches
-        if all(np.abs(known.lags - lags[each[0]]).min() > SAME_LAG for known in returns)
-    }
-    echoes, more = sort_out(far, mic, list(trails), expected=expected)
-    if len(echoes) == len(stretches):
-        return track, returns
-    kept = np.sort(np.concatenate([lags[:0], *(trails[trail] for trail in echoes)]))
-    return fit_track(track.times_s[kept], track.delays_ms[kept]) if echoes else None, returns + more
-
-
-def _plan(
-    track: DelayTrack | None, pieces: list[Piece], returns_s: np.ndarray, *, rate: int, offset_s: float, alone: bool
-) -> Alignment:
-    """No plan leaves a returned voice where the canceller would take it for an echo."""
-    if track is None:
-        return SILENCED if len(returns_s) else Alignment(moves=(Move(0.0, offset_s and offset_s - AIMED_DELAY_S),))
-    if alone and is_within_reach(track) and not np.any((_CANCELLED_S[0] < returns_s) & (returns_s < _CANCELLED_S[1])):
-        return Alignment()
-    round_trips_s = track.median_ms / 1000 - returns_s
-    aim_s = min([AIMED_DELAY_S, *round_trips_s[round_trips_s > SAME_LAG / RATE] / 2])
-    return plan_alignment(track, pieces, rate=rate, aim_s=aim_s, exact=not alone)
+def _returned(leak: Trail | None) -> Leak | None:
+    return "return" if leak and leak.weight >= SURE_WEIGHT else None

@@ -4,6 +4,7 @@ Each cell of far sound is looked for in the mic, unless it has been found alread
 followed cell by cell in both directions for as long as it lasts. That is a trail. Lags are in the sketches' samples.
 """
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -27,6 +28,8 @@ _UNHEARD_CELLS = 6  # of far sound in a row end a trail
 _RIVAL = 0.8  # a looped far end matches at several lags; of those this close to the best, the nearest is tried
 _LEAST_CHANCE = 0.1  # of the chance level between two busy sketches: a mic that is all but silent proves nothing
 _LEAST_WEIGHT = 9.0
+_PASSAGE_CELLS, _MOST_PASSAGES = 16, 16
+_FAINT, _FAINT_REACH = 7.5, 32 * RATE  # deviations of a whole passage, and how far it is looked for
 _RAREST_NEAR, _RAREST_WIDE = 8, 128  # after many vain searches, only one cell in so many is looked for
 
 
@@ -43,6 +46,10 @@ class Trail:
 
     def __len__(self) -> int:
         return len(self.cells)
+
+    @property
+    def starts(self) -> np.ndarray:
+        return self.cells * CELL
 
     @property
     def weight(self) -> float:
@@ -104,15 +111,27 @@ def _is_due(count: int, rarest: int, *, patience: int) -> bool:
     return count % min(rarest, 1 << ((count - 1) // patience).bit_length()) == 0
 
 
-def _search(sought: np.ndarray, mic: Sketch, centre: int, *, reach: int) -> Iterator[int]:
+def faint_trails(far: Sketch, mic: Sketch, *, expected: int) -> Iterator[Trail]:
+    """Matches that no one cell shows, but a passage of several seconds does."""
+    sounding = np.flatnonzero(far.sounding)
+    passages = np.unique(sounding // (_PASSAGE_CELLS // 2))
+    for first in passages[:: 1 + len(passages) // _MOST_PASSAGES] * (_PASSAGE_CELLS // 2):
+        cells, start = sounding[(first <= sounding) & (sounding < first + _PASSAGE_CELLS)], int(first * CELL)
+        sought = far.white(start, start + _PASSAGE_CELLS * CELL)
+        for found in itertools.islice(_search(sought, mic, start + expected, reach=_FAINT_REACH, least=_FAINT), 1):
+            yield Trail(cells, np.full(len(cells), found - start), np.full(len(cells), CERTAIN))
+
+
+def _search(sought: np.ndarray, mic: Sketch, centre: int, *, reach: int, least: float = CERTAIN) -> Iterator[int]:
     """Places where the mic seems to repeat `sought`, from `centre` outward."""
-    pattern, steps = np.fft.rfft(sought, _SEARCH_FFT).conj(), -(-reach // _BLOCK)
+    size = _SEARCH_FFT if len(sought) <= 2 * CELL else 2 * _SEARCH_FFT
+    pattern, steps = np.fft.rfft(sought, size).conj(), -(-reach // _BLOCK)
     for step in sorted(range(-steps, steps + 1), key=abs):
         first = centre + step * _BLOCK - _BLOCK // 2
-        if -_BLOCK - len(sought) < first < mic.length:
-            heard = np.fft.rfft(mic.white(first, first + _SEARCH_FFT))
+        if -_BLOCK - len(sought) < first < mic.frames:
+            heard = np.fft.rfft(mic.white(first, first + size))
             scores = _scores(np.fft.irfft(heard * pattern)[:_BLOCK], sought)
-            if scores.max() >= CERTAIN:
+            if scores.max() >= least:
                 rivals = first + np.flatnonzero(scores >= _RIVAL * scores.max())
                 yield int(rivals[np.abs(rivals - centre).argmin()])
 

@@ -6,13 +6,16 @@ import itertools
 import os
 import secrets
 import shutil
+import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import IO
 
 from aec.errors import InputError, Parameter, RunError
 
 StrPath = str | os.PathLike[str]
 
+_LOCK = ".lock"
 _MACHINE_FAULTS = {errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EFBIG}
 
 
@@ -55,22 +58,17 @@ def replacing(path: StrPath, *, force: bool = True) -> Iterator[Path]:
     kept beside it, and the `RunError` says where.
     """
     target = Path(path).resolve()  # write through a link, not over it
-    temporary = _temporary(target.parent, Path(path).suffix)
-    try:
-        with write_errors(Path(path)):
-            yield temporary
-            try:
-                if target.exists():
-                    if not force:
-                        raise FileExistsError(errno.EEXIST, "another file of that name has appeared")
-                    shutil.copymode(target, temporary)
-                temporary.replace(target)
-            except OSError as error:
-                spare = temporary.rename(_free_name(target))
-                raise RunError(f"cannot write {path}: {describe(error)}; the result is in {spare}") from error
-    finally:
-        with contextlib.suppress(OSError):
-            temporary.unlink()
+    with write_errors(Path(path)), _unfinished(target.parent, Path(path).suffix) as temporary:
+        yield temporary
+        try:
+            if target.exists():
+                if not force:
+                    raise FileExistsError(errno.EEXIST, "another file of that name has appeared")
+                shutil.copymode(target, temporary)
+            temporary.replace(target)
+        except OSError as error:
+            spare = temporary.rename(_free_name(target))
+            raise RunError(f"cannot write {path}: {describe(error)}; the result is in {spare}") from error
 
 
 @contextlib.contextmanager
@@ -92,8 +90,37 @@ def describe(error: Exception) -> str:
     return reason if reason[:2].isupper() else reason[:1].lower() + reason[1:]
 
 
-def _temporary(folder: Path, suffix: str = "") -> Path:
-    return folder / f".aec-{secrets.token_hex(6)}{suffix}"
+def _temporary(folder: Path) -> Path:
+    return folder / f".aec-{secrets.token_hex(6)}"
+
+
+@contextlib.contextmanager
+def _unfinished(folder: Path, suffix: str) -> Iterator[Path]:
+    """A temporary path. A locked file beside it shows that its writer lives, so a killed run's can be cleared away."""
+    for other in folder.glob(f".aec-{'[0-9a-f]' * 12}.*{_LOCK}"):
+        with contextlib.suppress(OSError):
+            with other.open("rb+") as file:
+                _lock(file)
+            other.unlink()  # Windows has no such lock, but refuses this while the file is open
+            other.with_name(other.name.removesuffix(_LOCK)).unlink()
+    temporary = _temporary(folder).with_suffix(suffix or ".tmp")
+    lock = temporary.with_name(temporary.name + _LOCK)
+    try:
+        with lock.open("xb") as file:
+            with contextlib.suppress(OSError):  # where a file system has no locks, nothing is cleared away either
+                _lock(file)
+            yield temporary
+    finally:
+        for path in temporary, lock:
+            with contextlib.suppress(OSError):
+                path.unlink()
+
+
+def _lock(file: IO[bytes]) -> None:
+    if sys.platform != "win32":
+        import fcntl
+
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 def _free_name(path: Path) -> Path:

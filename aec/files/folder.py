@@ -1,9 +1,11 @@
-"""Cancel every pair in a folder, several at a time."""
+"""Cancel every recording in a folder, several at a time."""
 
+import contextlib
 import os
 import re
 import threading
 import unicodedata
+from collections.abc import Callable, Mapping
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,14 +13,16 @@ from typing import Any
 
 import soundfile
 
-from aec.errors import InputError, RunError
-from aec.files.cancelling import CancelResult, cancel_files
+from aec.errors import InputError, Parameter, RunError
+from aec.files.cancelling import CancelResult, cancel_files, works_without_far
 from aec.files.destination import StrPath, check_destination, describe, make_folder
-from aec.files.writing import CONTAINERS
+from aec.files.writing import CONTAINERS, VIDEO_CONTAINERS
 from aec.progress import Progress, no_progress
 
 _STEM = re.compile(r"(?P<prefix>.*[-_]|)(?P<signal>far|lpb|mic)", re.IGNORECASE | re.DOTALL)
-_ORIGINAL_SUFFIXES = {".m4a", ".aac", ".mp4", ".mov", ".mkv", ".webm", ".wma", ".amr", ".avi", ".flv", ".ts", ".pcm"}
+_RESULT = re.compile(r"(.*[-_]|)out", re.DOTALL)
+_VIDEO_SUFFIXES = {*VIDEO_CONTAINERS, ".m4v", ".avi", ".flv", ".ts", ".m2ts", ".mts", ".mpg", ".mpeg", ".vob"}
+_ORIGINAL_SUFFIXES = {*_VIDEO_SUFFIXES, ".m4a", ".aac", ".ac3", ".eac3", ".wma", ".amr", ".pcm"}
 _OTHER_SUFFIXES = {
     *CONTAINERS,
     ".oga",
@@ -31,11 +35,12 @@ _CTRL_C_POLL_S = 0.1  # on Windows a wait with no time limit cannot be interrupt
 
 @dataclass(frozen=True)
 class PairOutcome:
-    """One pair's result, or else the reason why it has none."""
+    """One pair's result, or else the reason why it has none: an error, or the output of an earlier run."""
 
     name: str
     result: CancelResult | None = None
     error: InputError | RunError | None = None
+    already_done: Path | None = None
 
 
 def cancel_folder(
@@ -45,14 +50,16 @@ def cancel_folder(
     force: bool = False,
     jobs: int | None = None,
     progress: Progress = no_progress,
+    cancel: Callable[..., CancelResult] = cancel_files,
     **options: Any,
 ) -> list[PairOutcome]:
     """Cancel each `NAME_mic` against `NAME_far` or `NAME_lpb`, into `NAME_out` in the folder `out`.
 
-    A pair that fails does not stop the others. `jobs` pairs run at a time, by default one for each core.
-    `options` are those of `cancel_files`.
+    Where `options` pick a track or a channel for both far and mic, every other file is a pair by itself. A pair that
+    fails does not stop the others, and one that is done is skipped unless `force` is set. `jobs` pairs run at a time,
+    by default one for each core. `cancel` does each pair's work, and gets the `options` of `cancel_files`.
     """
-    groups, out = _group_files(Path(folder)), Path(out)
+    groups, out = _group_files(Path(folder), options), Path(out)
     inputs = [path for group in groups for path in (*group.fars, *group.mics)]
     make_folder(out)
     fractions, stopping = [0.0] * len(groups), threading.Event()
@@ -66,10 +73,13 @@ def cancel_folder(
 
         try:
             far, mic = group.pair()
-            target = out / f"{group.prefix}out{mic.suffix if mic.suffix.lower() in CONTAINERS else '.wav'}"
+            target = out / f"{group.prefix}out{group.suffix or _sound_suffix(mic)}"
             if target.is_symlink():  # it might lead to another pair's input
                 check_destination(target, inputs=inputs, force=force)
-            result = cancel_files(far=far, mic=mic, out=target, force=force, progress=advance, **options)
+            if not force and _is_newer(target, than=[*far, mic]):
+                advance(1)
+                return PairOutcome(group.name, already_done=target)
+            result = cancel(far=far, mic=mic, out=target, force=force, progress=advance, **options)
             return PairOutcome(group.name, result=result)
         except (InputError, RunError) as error:
             advance(1)
@@ -95,17 +105,21 @@ class _Group:
     prefix: str
     fars: list[Path] = field(default_factory=list)
     mics: list[Path] = field(default_factory=list)
+    suffix: str = ""  # of the output, for a file that is a whole recording by itself
 
     @property
     def name(self) -> str:
         return self.prefix[:-1] or "far and mic"
 
-    def pair(self) -> tuple[Path, Path]:
+    def pair(self) -> tuple[list[Path], Path]:
+        if self.suffix:
+            mic = _only(self.mics)
+            return [mic] * len(self.fars), mic
         if not self.fars:
             raise InputError(f"{self.mics[0].name} has no {self.prefix}far or {self.prefix}lpb file beside it")
         if not self.mics:
             raise InputError(f"{self.fars[0].name} has no {self.prefix}mic file beside it")
-        return _only(self.fars), _only(self.mics)
+        return [_only(self.fars)], _only(self.mics)
 
 
 def _only(paths: list[Path]) -> Path:
@@ -116,20 +130,41 @@ def _only(paths: list[Path]) -> Path:
     return first
 
 
-def _group_files(folder: Path) -> list[_Group]:
+def _sound_suffix(mic: Path) -> str:
+    return mic.suffix if mic.suffix.lower() in CONTAINERS else ".wav"
+
+
+def _is_newer(target: Path, *, than: list[Path]) -> bool:
+    with contextlib.suppress(OSError):
+        return target.is_file() and target.stat().st_mtime >= max(path.stat().st_mtime for path in than)
+    return False
+
+
+def _group_files(folder: Path, options: Mapping[str, Any]) -> list[_Group]:
     try:
         paths = sorted(folder.iterdir())
     except OSError as error:
         raise InputError(f"cannot read the folder {folder}: {describe(error)}") from error
+    known = _ORIGINAL_SUFFIXES | _OTHER_SUFFIXES
+    paths = [path for path in paths if path.suffix.lower() in known and not path.name.startswith(".")]  # macOS's ._
     groups: dict[str, _Group] = {}
     for path in paths:
-        match = _STEM.fullmatch(path.stem)
-        is_audio = path.suffix.lower() in _ORIGINAL_SUFFIXES | _OTHER_SUFFIXES
-        if match and is_audio and not path.name.startswith("."):  # macOS leaves ._ files, and splits accents off
+        if match := _STEM.fullmatch(path.stem):  # macOS splits accents off
             group = groups.setdefault(unicodedata.normalize("NFC", match["prefix"]), _Group(match["prefix"]))
             (group.mics if match["signal"].lower() == "mic" else group.fars).append(path)
+    holds_both = any(options.get(f"far_{part}") and options.get(f"mic_{part}") for part in ("track", "channel"))
+    if holds_both or (works_without_far(options) and not any(group.fars for group in groups.values())):
+        groups = {key: group for key, group in groups.items() if group.fars and group.mics}
+        paired = {path for group in groups.values() for path in (*group.fars, *group.mics)}
+        for path in (path for path in paths if path not in paired and not _RESULT.fullmatch(path.stem)):
+            suffix = path.suffix if path.suffix.lower() in VIDEO_CONTAINERS else ".mkv"
+            suffix = suffix if path.suffix.lower() in _VIDEO_SUFFIXES else _sound_suffix(path)
+            alone = _Group(f"{path.stem}_", fars=[path] * holds_both, suffix=suffix)
+            groups.setdefault(path.stem + suffix, alone).mics.append(path)
     if not groups:
-        raise InputError(f"{folder} holds no audio files named NAME_mic with NAME_far or NAME_lpb")
+        choice = Parameter("far_track"), " and ", Parameter("mic_track")
+        problem = f"{folder} holds no audio files named NAME_mic with NAME_far or NAME_lpb"
+        raise InputError(f"{problem}; where each file holds both, choose with ", *choice)
     return list(groups.values())
 
 

@@ -34,10 +34,15 @@ class AudioFile(Sound):
     def name(self) -> str:
         return f"track {self.track} of {self.path}" if self.track else str(self.path)
 
+    def overlaps(self, other: "AudioFile") -> bool:
+        """Whether both hold one and the same channel of a file."""
+        same_track = self.path.samefile(other.path) and (self.track or 1) == (other.track or 1)
+        return same_track and (self.channel is None or other.channel in (None, self.channel))
+
     def chunks(self) -> Iterator[Samples]:
         position = 0
         with _read_errors(self.path):
-            for chunk in decoder_for(self.path).chunks(self.path, self.track or 1, self.frames):
+            for chunk in decoder_for(self.path).chunks(self.path, self.track or 1, self.frames, self.rate):
                 if self.channel is not None:
                     chunk = chunk[:, [self.channel - 1]]
                 if not (valid := np.abs(chunk) < LARGEST_SAMPLE).all():

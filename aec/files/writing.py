@@ -8,6 +8,7 @@ from typing import Protocol
 
 import numpy as np
 import soundfile
+import soxr
 
 from aec.errors import InputError, RunError
 from aec.files.decode.sndfile import native_name
@@ -29,10 +30,18 @@ CONTAINERS = {
     ".rf64": "RF64",
     ".au": "AU",
 }
+VIDEO_CONTAINERS = {".mkv": "matroska", ".mp4": "mp4", ".mov": "mov", ".webm": "webm"}
 _LOSSY_SUBTYPES = {".ogg": "VORBIS", ".opus": "OPUS", ".mp3": "MPEG_LAYER_III", ".m4a": "AAC"}
 _RATES = {
     "OPUS": [8000, 12_000, 16_000, 24_000, 48_000],
     "MPEG_LAYER_III": [8000, 11_025, 12_000, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000],
+}
+_OGG_ORDERS = {  # where Ogg wants the channels of a surround file: the centre second, and the subwoofer last
+    3: [0, 2, 1],
+    5: [0, 2, 1, 3, 4],
+    6: [0, 2, 1, 4, 5, 3],
+    7: [0, 2, 1, 5, 6, 4, 3],
+    8: [0, 2, 1, 6, 7, 4, 5, 3],
 }
 _PCM_BITS = {"PCM_U8": 8, "PCM_S8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_32": 32}
 _BITS = _PCM_BITS | {"ULAW": 8, "ALAW": 8, "FLOAT": 32, "DOUBLE": 64}
@@ -86,7 +95,8 @@ def write_audio(path: StrPath, *, like: AudioFile, force: bool = True) -> Iterat
 def _choose_format(path: Path, like: AudioFile) -> tuple[str, str]:
     suffix = path.suffix.lower()
     if suffix not in CONTAINERS:
-        raise InputError(f"cannot tell an audio format from the name {path}: end it in {', '.join(CONTAINERS)}")
+        known = ", ".join(CONTAINERS | VIDEO_CONTAINERS)
+        raise InputError(f"cannot tell an audio format from the name {path}: end it in {known}")
     container = CONTAINERS[suffix]
     if suffix in _LOSSY_SUBTYPES:
         return container, _LOSSY_SUBTYPES[suffix]
@@ -102,19 +112,41 @@ def _choose_format(path: Path, like: AudioFile) -> tuple[str, str]:
 
 
 def _create(temporary: Path, path: Path, like: AudioFile) -> contextlib.AbstractContextManager[_Encoder]:
+    if video := VIDEO_CONTAINERS.get(path.suffix.lower()):
+        from aec.files.muxing import replacing_track  # PyAV is slow to load
+
+        return replacing_track(temporary, video, like=like, name=path)
     container, subtype = _choose_format(path, like)
     try:
         if container == "M4A":
-            from aec.files.m4a import M4aFile  # PyAV is slow to load
+            from aec.files.muxing import m4a_file
 
-            return M4aFile(temporary, rate=like.rate, channels=like.channels)
+            return m4a_file(temporary, like=like, name=path)
+        if container == "OGG":
+            return _OggFile(temporary, like, subtype)
         return soundfile.SoundFile(native_name(temporary), "w", like.rate, like.channels, subtype, format=container)
-    except (soundfile.LibsndfileError, ValueError) as error:
-        if like.rate not in (rates := _RATES.get(subtype, [like.rate])):
+    except soundfile.LibsndfileError as error:
+        if subtype != "OPUS" and like.rate not in (rates := _RATES.get(subtype, [like.rate])):
             what = f"{like.rate} Hz (only {', '.join(map(str, rates))})"
         else:
             what = f"{like.channels}-channel audio at {like.rate} Hz"
         raise InputError(f"cannot write {path}: its format does not take {what}, but .wav does") from error
+
+
+class _OggFile(contextlib.ExitStack):
+    """Opus takes only a few rates, and is played at 48 kHz anyway. So any other is converted to that."""
+
+    def __init__(self, path: Path, like: AudioFile, subtype: str) -> None:
+        super().__init__()
+        rate = like.rate if like.rate in _RATES.get(subtype, [like.rate]) else 48_000
+        self.subtype, self._order = subtype, _OGG_ORDERS.get(like.channels, np.s_[:])
+        self._sound = soundfile.SoundFile(native_name(path), "w", rate, like.channels, subtype, format="OGG")
+        self._resampler = soxr.ResampleStream(like.rate, rate, like.channels)
+        self.enter_context(self._sound)
+        self.callback(self.write, np.empty((0, like.channels), np.float32), last=True)
+
+    def write(self, block: Samples, *, last: bool = False) -> None:
+        self._sound.write(self._resampler.resample_chunk(np.ascontiguousarray(block[:, self._order]), last=last))
 
 
 def _require_room(path: Path) -> None:

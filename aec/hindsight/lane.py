@@ -20,6 +20,7 @@ JUMP_MS = 5.0  # the strongest arrival hops by less between reflections
 NEW_ROOM = 0.1  # the share by which a path changes in a second, when the room has
 HEADSET = 0.1  # of the later echo: with less of it before, no loudspeaker was in use yet
 FADE_S = 0.008
+WORSE = 4.0  # a second hearing that leaves this many times the power of the first has gone wrong
 _STEPS_PER_PATH, _KEPT_PATHS = 8, 4  # so the oldest that is kept is from before any change not yet noticed
 
 
@@ -44,6 +45,8 @@ class Lane:
         self._stats, self._paths = canceller.stats, deque([self._listener.path()] * _KEPT_PATHS, _KEPT_PATHS)
         self._passage: _Passage | None = None
         self._opened = False
+        self._far_heard = False  # since the last path was kept; a path changes only by far sound
+        self._sure: deque[int] = deque(maxlen=round(2 * LONGEST_PASSAGE_S / STEP_S))  # ends of steps without a voice
         self._replayed = 0  # where the last replay ended
         self._spent = 0  # samples heard in replays
 
@@ -77,11 +80,15 @@ class Lane:
         self._hear(position := self._listener.position + self._step)
         before, now, passage = self._stats, self._listener.canceller.stats, self._passage
         self._stats, changed = now, _has_jumped(before, now)
+        if now.delay_ms is not None and not (before.near_talking or now.near_talking):
+            self._sure.append(position - self._latency)
+        self._far_heard |= now.far_talking
         path_is_due = position % (_STEPS_PER_PATH * self._step) == 0
+        path = self._listener.path() if path_is_due and self._far_heard else self._paths[-1]
         if not changed and (not passage or passage.learned >= self._samples(SETTLED_S)):
             changed = before.locked and not now.locked
-            if path_is_due and now.locked:
-                changed = self._listener.change_since(self._paths[-1]) > NEW_ROOM
+            if path is not self._paths[-1] and now.locked:
+                changed = self._listener.change_between(self._paths[-1], path) > NEW_ROOM
         # A newly found echo counts however briefly it held: a device's own canceller may soon remove its direct sound.
         if passage and changed and (passage.found or passage.fitted >= self._samples(LEAST_LEARNING_S)):
             earliest = max(passage.noticed, position - self._samples(NOTICE_S / 2))
@@ -94,7 +101,8 @@ class Lane:
         elif changed:
             self._passage = _Passage(self._earliest_start(), position, self._paths[0])
         if path_is_due:
-            self._paths.append(self._listener.path())
+            self._paths.append(path)
+            self._far_heard = False
 
     def _follow(self, passage: _Passage, before: Stats, now: Stats) -> None:
         position = self._listener.position
@@ -139,11 +147,16 @@ class Lane:
         return steps[np.square(steps).sum(axis=(1, 2)).argmin()]
 
     def _lay_over(self, second: Frames, start: int) -> None:
-        """Fade from the first hearing to the second, and back if the first goes on."""
-        out, count = self.out.read(start, max(0, self.out.end - start)), np.arange(1, len(second) + 1)
-        shares = np.minimum(count if start else np.inf, count[::-1] if len(out) > len(second) else np.inf)
-        first = out[: len(second)]
-        first += np.minimum(1, shares / self._samples(FADE_S)).reshape(-1, 1) * (second - first)
+        """Fade from the first hearing to the second, and back wherever the first goes on, or did clearly better."""
+        out, fade = self.out.read(start, max(0, self.out.end - start)), self._samples(FADE_S)
+        first, shares = out[: len(second)], np.ones((len(second), 1), np.float32)
+        steps = ((max(0, end - start - self._step), end - start) for end in self._sure if end > start)
+        kept = [(a, b) for a, b in steps if np.sum(second[a:b] ** 2) > WORSE * np.sum(first[a:b] ** 2)]
+        kept += [(0, 0)] * (start > 0) + [(len(second), len(second))] * (len(out) > len(second))
+        for a, b in kept:
+            near = np.arange(max(0, a - fade), min(len(second), b + fade))
+            shares[near, 0] = np.minimum(shares[near, 0], np.maximum(a - near, near + 1 - b).clip(0) / fade)
+        first += shares * (second - first)
         self.out.write(out, start)
 
 

@@ -41,9 +41,8 @@ class Listener:
         echo = np.diff(_echo(path := self.path(), self._played(start - len(path), stop))[:, 0])
         return float(echo @ np.diff(self._mic.read(start, stop - start)[:, 0]) / (echo @ echo + 1e-20))
 
-    def change_since(self, old_path: Frames) -> float:
+    def change_between(self, old_path: Frames, path: Frames) -> float:
         """The share by which the path's gains have changed, where the far end lately had sound. Drift moves none."""
-        path = self.path()
         size = 1 << max(len(path), len(old_path), self._rate // 2).bit_length()
         far, old, new = (
             np.abs(np.fft.rfft(each, size, axis=0))

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import aec
 from aec.canceller.timeline import Timeline
+from aec.hindsight.lane import Lane
 from aec.hindsight.listener import Listener
 from aec.hindsight.runner import Hindsight
 from tests.canceller.scenes import RATE, heard, silence, spoken, switched
@@ -81,6 +82,13 @@ def test_winding_back_does_not_teach_the_suppressor_that_the_filter_is_perfect()
     learned = leak.copy()
     listener.wind_back(0, old_path=listener.path(), hush=np.zeros((100, 1), np.float32))
     assert learned.any() and np.array_equal(leak, learned)
+
+
+def test_a_second_hearing_that_goes_wrong_gives_way_to_the_first(monkeypatch):
+    mic = heard(FAR[: 6 * RATE])
+    lay_over = Lane._lay_over
+    monkeypatch.setattr(Lane, "_lay_over", lambda lane, out, at: lay_over(lane, lane.mic.read(at, len(out)), at))
+    assert ratio_db(mic[span(3, 6)], both(mic)[1][span(3, 6)]) > 20
 
 
 @settings(derandomize=True, deadline=None, max_examples=6)

@@ -1,6 +1,7 @@
 """Synthetic pairs with a known echo, and a way to run the command."""
 
 import functools
+import itertools
 from pathlib import Path
 
 import av
@@ -36,21 +37,22 @@ def saved(path, signal, rate=RATE, **options):
     return path
 
 
-def muxed(path, tracks, *, codec=None, starts_s=None, video=False):
+def muxed(path, tracks, *, codec=None, rate=RATE, starts_s=None, video=False, lost=lambda count: False):
     """A file as a screen recorder saves it, with a mono track for each signal and perhaps a picture before them."""
     codec = codec or ("libopus" if path.suffix == ".webm" else "aac")
     with av.open(str(path), "w", options={"movflags": "faststart"} if path.suffix == ".mp4" else {}) as container:
         picture = container.add_stream("mpeg4", 1, width=16, height=16) if video else None
-        streams = [container.add_stream(codec, RATE, layout="mono") for _ in tracks]
+        streams = [container.add_stream(codec, rate, layout="mono") for _ in tracks]
         for number, stream in enumerate(streams, 1):
             stream.metadata["title"] = f"Track {number}"
         if picture:
             container.mux([*picture.encode(av.VideoFrame(16, 16, "yuv420p")), *picture.encode(None)])
+        count = itertools.count()
         for stream, signal, start_s in zip(streams, tracks, starts_s or [0] * len(tracks), strict=True):
             for start in range(0, len(signal), 1_000):
                 frame = av.AudioFrame.from_ndarray(np.float32([signal[start : start + 1_000]]), "flt", "mono")
                 frame.rate, frame.pts = RATE, start + round(start_s * RATE)
-                container.mux(stream.encode(frame))
+                container.mux([packet for packet in stream.encode(frame) if not lost(next(count))])
             container.mux(stream.encode(None))
     return path
 

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -15,6 +16,7 @@ import soxr
 import aec
 from aec.cli import main
 from tests.files.pairs import RATE, RECORDINGS, echo, removed_db, run_aec, saved, saved_pair, speech
+from tests.signals import noise
 from tests.systems import needs_links, posix_only
 
 
@@ -43,6 +45,25 @@ def test_the_summary_gives_delay_erle_and_speed():
     assert all(words in run.stdout for words in ("out.wav", "50.0 ms", "dB", "times real time"))
 
 
+def test_the_summary_says_how_much_talk_it_found_and_how_little_echo():
+    assert re.search(r"from only 3\.\d s of echo\nLocal talk +none found", cancel().stdout)
+    mic = saved("mic.wav", np.r_[echo(speech(4)), speech(3, seed=7)])
+    assert json.loads(cancel("--json", "--force", mic=mic).stdout)["local_talk_s"] == pytest.approx(3, abs=0.8)
+
+
+@pytest.mark.parametrize("option", ["denoise", "agc"])
+def test_a_recording_is_cleaned_without_a_far_file(option):
+    mic = np.r_[np.zeros(2 * RATE), speech(4, level_db=-40)] + noise(6, level_db=-65)
+    saved("mic.wav", mic, subtype="FLOAT")
+    assert "--denoise or --agc" in run_aec("cancel", "--mic", "mic.wav", "-o", "out.wav").stderr
+    run = run_aec("cancel", "--mic", "mic.wav", f"--{option}", "-o", "out.wav", "--json")
+    assert run.exit_code == 0 and "Warning" not in run.stderr and json.loads(run.stdout)["far"] is None
+    if option == "denoise":
+        assert removed_db("mic.wav", "out.wav", 1, 2) > 10 > 3 > removed_db("mic.wav", "out.wav", 2, 6)
+    else:
+        assert removed_db("mic.wav", "out.wav", 4, 6) < -3
+
+
 def test_json_is_all_that_goes_to_stdout():
     result = json.loads(cancel("--json", "--no-suppress").stdout)
     assert result["delay_ms"] == pytest.approx(50, abs=0.1)
@@ -69,7 +90,8 @@ def test_both_signals_may_be_channels_of_one_file():
     far = speech(4)
     saved("both.wav", np.stack([echo(far)[: len(far)], far], axis=1))
     for too_few in ([], ["--far-channel", 2], ["--mic-channel", 1]):
-        assert "with --far-channel" in cancel(*too_few, "--force", far="both.wav", mic="both.wav", out="x.wav").stderr
+        run = cancel(*too_few, far="both.wav", mic="both.wav")
+        assert run.exit_code == 2 and "with --far-channel" in run.stderr
     run = cancel("--far-channel", 2, "--mic-channel", 1, far="both.wav", mic="both.wav")
     assert run.exit_code == 0 and "Warning" not in run.stderr
     assert soundfile.info("out.wav").channels == 1
@@ -77,8 +99,9 @@ def test_both_signals_may_be_channels_of_one_file():
 
 
 @pytest.mark.parametrize(("name", "rate", "gain"), [("a.mp3", RATE, 1), ("a.wav", 44_100, 1), ("a.wav", RATE, -0.5)])
-def test_a_converted_copy_counts_as_the_same_file(name, rate, gain):
-    assert "same file" in cancel(mic=saved(name, soxr.resample(gain * speech(4), RATE, rate), rate)).stderr
+def test_a_converted_copy_is_refused_as_the_same_file(name, rate, gain):
+    run = cancel(mic=saved(name, soxr.resample(gain * speech(4), RATE, rate), rate))
+    assert run.exit_code == 2 and "same file" in run.stderr and not os.path.lexists("out.wav")
 
 
 def test_a_shared_dc_offset_is_not_the_same_sound():
@@ -110,7 +133,6 @@ def test_a_name_outside_the_terminals_encoding_is_no_failure(monkeypatch):
     ("far", "mic", "cause"),
     [
         (echo(speech(4)), speech(4), "swapped"),
-        (speech(4), speech(4), "same file"),
         (np.zeros(RATE), speech(4), "far file far.wav is silent"),
         (speech(4), np.zeros(RATE), "muted"),
         (speech(4), speech(4, seed=9), "no echo"),
@@ -118,13 +140,13 @@ def test_a_name_outside_the_terminals_encoding_is_no_failure(monkeypatch):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_doubtful_pair_is_written_with_its_likely_cause(far, mic, cause):
+def test_a_doubtful_pair_is_written_unchanged_with_its_likely_cause(far, mic, cause):
     run = cancel("--json", far=saved("far.wav", far), mic=saved("mic.wav", mic))
     assert run.exit_code == 0 and cause in run.stderr
     assert soundfile.info("out.wav").frames == len(mic)
     result = json.loads(run.stdout)
-    if cause != "same file":
-        assert result["delay_ms"] is result["erle_db"] is None
+    assert np.array_equal(soundfile.read("out.wav")[0], soundfile.read("mic.wav")[0])
+    assert result["delay_ms"] is result["erle_db"] is None
 
 
 @pytest.mark.parametrize(
@@ -195,6 +217,17 @@ def test_a_stopped_run_leaves_nothing_behind(tmp_path, name):
 
 
 @pytest.mark.slow
+def test_the_next_run_clears_away_what_a_killed_one_left_but_not_a_living_ones(tmp_path):
+    writer = "from aec.files import replacing\nwith replacing('x.wav') as new: new.touch(); print(flush=True); input()"
+    with subprocess.Popen([sys.executable, "-c", writer], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        assert cancel().exit_code == 0 and list(tmp_path.glob(".aec-*.wav"))
+        process.kill()
+    assert cancel("--force").exit_code == 0
+    assert sorted(contents(tmp_path)) == ["far.wav", "mic.wav", "out.wav"]
+
+
+@pytest.mark.slow
 @posix_only("pseudo-terminals")
 def test_a_terminal_gets_a_progress_bar(monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
@@ -248,8 +281,8 @@ def test_swapped_files_do_not_call_the_far_end_silent():
 
 
 def test_a_rate_that_the_format_lacks_is_refused_with_those_that_it_has():
-    mic = saved("cd.wav", np.zeros(44_100), 44_100)
-    assert "44100 Hz (only 8000," in run_aec("cancel", "--far", mic, "--mic", mic, "-o", "out.opus").stderr
+    mic = saved("cd.wav", np.zeros(96_000), 96_000)
+    assert "96000 Hz (only 8000," in run_aec("cancel", "--far", "far.wav", "--mic", mic, "-o", "out.mp3").stderr
 
 
 @pytest.mark.parametrize("near", ["far.wav", "mic.wav"])

@@ -30,7 +30,7 @@ def checkout(tmp_path, monkeypatch):
     saved("both.wav", np.stack([far, mic], axis=1))
     muxed(tmp_path / "meeting.mkv", [far, mic], codec="flac", video=True)
     muxed(tmp_path / "ana.m4a", [far[: 5 * RATE]]), muxed(tmp_path / "ben.m4a", [far[5 * RATE :]])
-    saved("host.wav", mic)
+    saved("host.wav", mic), saved("left.wav", mic), saved("right.wav", far)
 
 
 @pytest.mark.parametrize("example", examples("sh"))
@@ -39,6 +39,8 @@ def test_each_command_runs_and_measures_the_echo(example):
     assert run.exit_code == 0 and "Warning" not in run.stderr
     if "--json" in example:
         assert all(f"`{key}`" in PAGE for key in json.loads(run.stdout))
+    elif "--mic" in example and "--far" not in example:
+        assert "Local talk" in run.stdout
     else:
         assert " dB" in run.stdout
 

@@ -1,11 +1,12 @@
 import _thread
 import json
+import os
 import threading
 import time
 
 import pytest
 
-from aec.files import cancel_folder
+from aec.files import cancel_folder, open_audio
 from tests.files.pairs import echo, muxed, removed_db, run_aec, saved, saved_pair, speech
 from tests.systems import needs_links
 
@@ -51,9 +52,37 @@ def test_bad_pairs_are_named_and_do_not_stop_the_others(calls):
     assert len(list(calls.glob("*_out.*"))) == 2
 
 
-def test_a_second_run_needs_force(calls):
-    codes = [run_aec("cancel", calls, "-o", calls, *force).exit_code for force in ([], [], ["--force"])]
-    assert codes == [0, 2, 0]
+def test_a_second_run_skips_what_is_done(calls):
+    assert run_aec("cancel", calls, "-o", calls).exit_code == 0
+    (calls / "two_far_end_out.flac").unlink()
+    run = run_aec("cancel", calls, "-o", calls)
+    assert run.exit_code == 0 and "Skipped 1 of 2" in run.stdout and (calls / "two_far_end_out.flac").exists()
+    assert "kipped" not in run_aec("cancel", calls, "-o", calls, "--force").stdout
+
+
+def test_an_output_that_is_older_than_its_input_is_not_called_done(calls):
+    (calls / "[b]one_out.wav").touch()
+    os.utime(calls / "[b]one_out.wav", (1e9, 1e9))
+    run = run_aec("cancel", calls, "-o", calls)
+    assert run.exit_code == 2 and "exists already" in run.stderr
+
+
+@pytest.mark.slow
+def test_a_folder_of_videos_is_cleaned_and_drawn(tmp_path):
+    for name in "monday.mkv", "tuesday.mp4":
+        muxed(tmp_path / name, [speech(4), echo(speech(4))], video=True)
+    command = "cancel", tmp_path, "-o", tmp_path, "--far-track", 1, "--mic-track", 2, "--plot", tmp_path / "plot.svg"
+    assert run_aec(*command).exit_code == 0
+    made = ["monday_out.mkv", "monday_plot.svg", "tuesday_out.mp4", "tuesday_plot.svg"]
+    assert sorted(path.name for path in tmp_path.glob("*_*")) == made
+    assert open_audio(tmp_path / made[0], track=2).read().std() < echo(speech(4)).std() / 5
+    assert "Skipped 2 of 2" in run_aec(*command).stdout
+
+
+def test_a_folder_without_far_files_is_cleaned_of_noise(tmp_path):
+    saved(tmp_path / "talk.flac", speech(2))
+    (outcome,) = cancel_folder(tmp_path, out=tmp_path, denoise=True)
+    assert outcome.result.out.name == "talk_out.flac"
 
 
 @needs_links

@@ -6,6 +6,7 @@ import sys
 import time
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 import soundfile
@@ -15,7 +16,8 @@ from hypothesis import strategies as st
 from aec.errors import InputError
 from aec.files import open_audio
 from aec.files.decode.splice import Splice
-from tests.files.pairs import RATE, muxed, saved
+from tests.files.pairs import RATE, muxed, saved, speech
+from tests.signals import ratio_db
 from tests.systems import posix_only
 
 SAMPLES = Path(__file__).parents[3] / "shared/data/formats"
@@ -317,6 +319,45 @@ def test_a_tag_in_an_old_encoding_is_no_obstacle(tmp_path):
     path = muxed(tmp_path / "a.mkv", [tone()], codec="flac")
     path.write_bytes(path.read_bytes().replace(b"Track 1", b"Caf\xe9  1"))
     assert open_audio(path).frames == 3 * RATE
+
+
+@pytest.mark.parametrize("name", ["a.webm", "a.mkv", "a.mp4"])
+def test_lost_packets_leave_holes_and_move_nothing(tmp_path, name):
+    sound = speech(10)
+    holed = open_audio(muxed(tmp_path / name, [sound], lost=lambda count: count % 20 == 7 and count < 100))
+    assert holed.seconds == pytest.approx(10, abs=0.07)
+    last = np.s_[8 * RATE : 9 * RATE]
+    assert ratio_db(sound[last], holed.read(rate=RATE)[last, 0] - sound[last]) > 6
+
+
+def test_time_stamps_that_only_jitter_make_no_holes(tmp_path):
+    with av.open(muxed(tmp_path / "a.webm", [tone()])) as source, av.open(tmp_path / "b.webm", "w") as target:
+        stream, rng = target.add_stream_from_template(source.streams.audio[0]), np.random.default_rng(0)
+        for packet in (packet for packet in source.demux() if packet.size):
+            packet.pts = packet.dts = packet.pts + int(rng.integers(16)) * (packet.pts > 0)
+            packet.stream = stream
+            target.mux(packet)
+    steady, jittery = (open_audio(tmp_path / name).read()[: 2 * RATE] for name in ("a.webm", "b.webm"))
+    assert np.array_equal(steady, jittery)
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.m2ts", "ac3"), ("a.mpg", "mp2"), ("a.ac3", "ac3")])
+def test_broadcast_and_disc_formats_are_read(tmp_path, name, codec):
+    with av.open(tmp_path / name, "w") as container:
+        stream = container.add_stream(codec, 48_000, layout="mono")
+        frame = av.AudioFrame.from_ndarray(np.float32([tone(rate=48_000)]), "flt", "mono")
+        frame.rate, frame.pts = 48_000, 0
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+    audio = open_audio(tmp_path / name)
+    assert audio.seconds == pytest.approx(3, abs=0.05) and audio.read().std() == pytest.approx(tone().std(), rel=0.05)
+
+
+@pytest.mark.parametrize("rates", [(RATE, 44_100), (44_100, RATE)])
+def test_joined_mp3s_have_the_higher_rate_and_miss_nothing(tmp_path, rates):
+    parts = [saved(tmp_path / "a.mp3", tone(rate=rate), rate).read_bytes() for rate in rates]
+    (tmp_path / "a.mp3").write_bytes(b"".join(parts))
+    audio = open_audio(tmp_path / "a.mp3")
+    assert (audio.rate, audio.missing_s) == (44_100, 0) and audio.seconds == pytest.approx(6, abs=0.3)
 
 
 def test_a_video_without_sound_is_refused(tmp_path):

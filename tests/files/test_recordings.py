@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import soundfile
 
+import aec
 from aec.files import align_pair, open_audio
 from tests.files.pairs import RATE, echo, moved, muxed, run_aec, saved, speech
 from tests.signals import noise, ratio_db
@@ -61,6 +62,81 @@ def test_a_voice_that_the_far_end_sends_back_is_kept(offset_s, speaker_gain, ret
     part = np.s_[round(offset_s * RATE) :]
     assert_clean(out[part], mic[part], near, echo_db=20)
     assert result["delay_ms"] == (pytest.approx(50 + 1000 * offset_s, abs=1) if speaker_gain else None)
+
+
+def test_a_voice_sent_back_is_kept_where_a_late_far_recorder_makes_it_look_like_an_echo():
+    far, near = turns(4)
+    result, out = cancelled((far + 0.25 * heard(near, delay_s=0.3, seed=2))[RATE // 2 :], near)
+    assert np.array_equal(out, near.astype(np.float32)) and result["fars"][0]["leak"] == "return"
+
+
+@pytest.mark.parametrize(("speaker_gain", "offset_s"), [(0, 0), (1, 0), (1, 0.7), (0.2, -3)])
+def test_a_far_track_that_is_a_mix_loses_the_microphone_first(speaker_gain, offset_s):
+    far, near = turns(4)
+    mic, shift = speaker_gain * heard(far) + near, round(offset_s * RATE)
+    mix = np.outer(far, [0.7, 0.7]) + np.outer(mic, [0.6, 0.3])
+    result, out = cancelled(np.pad(mix, ((max(0, -shift), 0), (0, 0))), moved(mic, max(0, shift)))
+    assert result["fars"][0]["leak"] == "mix"
+    assert_clean(out[max(0, shift) :], mic, near)
+
+
+def test_a_mix_is_cleaned_from_lossy_tracks_too():
+    far, near = turns(4)
+    mic = heard(far) + near
+    muxed(Path("obs.mp4"), [(far + mic) / 2, mic], video=True)
+    _, out = cancelled(far, mic, "--far", "obs.mp4", "--far-track", 1, "--mic", "obs.mp4", "--mic-track", 2)
+    assert_clean(out, mic, near, echo_db=20)
+
+
+def test_a_mix_that_cannot_be_taken_apart_is_refused():
+    far, near = turns(4)
+    mic = heard(far) + near
+    saved("far.wav", np.insert((far + mic) / 2, 2 * TURN, np.zeros(RATE))), saved("mic.wav", mic)
+    run = run_aec("cancel", *PAIR, "-o", "out.wav")
+    assert run.exit_code == 2 and "is a mix" in run.stderr and not Path("out.wav").exists()
+
+
+@pytest.mark.parametrize("talkers", [2, 3])
+def test_each_microphone_in_a_room_is_cleaned_of_the_others(talkers):
+    time = np.arange((2 * talkers + 1) * TURN)
+    whose, together = time // TURN % talkers, time >= 2 * talkers * TURN
+    own_turn = time % TURN < TURN - RATE // 4
+    voices = [speech(len(time) // RATE, seed=7 * n) * ((whose == n) & own_turn | together) for n in range(talkers)]
+    mics = [
+        sum(heard(other, delay_s=0.003, seed=3 * m + n) * 0.4 if n != m else other for n, other in enumerate(voices))
+        for m in range(talkers)
+    ]
+    fars = [word for n in range(1, talkers) for word in ("--far", saved(f"far{n}.wav", mics[n]))]
+    result, out = cancelled(mics[1], mics[0], "--mic", "mic.wav", *fars)
+    assert {far["leak"] for far in result["fars"]} == {"bleed"}
+    assert_clean(out[~together], mics[0][~together], voices[0][~together], echo_db=20, voice_db=17)
+    before, after = (ratio_db(voices[0][together], (each - voices[0])[together]) for each in (mics[0], out))
+    assert after > before + 3
+
+
+def test_arrays_are_lined_up_as_files_are():
+    far, near = turns(3)
+    far, mic = moved(far, round(0.07 * RATE)).astype(np.float32), (heard(far) + near).astype(np.float32)
+    out = aec.cancel(mic=mic, far=far, sample_rate=RATE)
+    assert np.array_equal(out, cancelled(far, mic)[1])
+    assert_clean(out, mic, near)
+
+
+def test_an_array_without_echo_comes_back_unchanged():
+    mic = speech(8, seed=7)
+    assert np.array_equal(aec.cancel(mic=mic, far=speech(8), sample_rate=RATE), mic)
+
+
+def test_the_echo_of_a_steady_tone_is_removed():
+    far = 0.2 * np.sin(0.2 * np.arange(6 * RATE))
+    mic = 0.5 * np.roll(far, 100) + noise(6, level_db=-70)
+    assert ratio_db(mic[-RATE:], aec.cancel(mic=mic, far=far, sample_rate=RATE)[-RATE:]) > 20
+
+
+def test_an_echo_too_faint_for_any_half_second_is_found():
+    far = speech(16)
+    mic = open_audio(saved("mic.wav", heard(far, delay_s=3) / 9 + noise(16, level_db=-24)))
+    assert align_pair(far=open_audio(saved("far.wav", far)), mic=mic).track.delay_ms == pytest.approx(3000, abs=1)
 
 
 def test_a_looped_ring_tone_is_matched_with_the_right_repeat():

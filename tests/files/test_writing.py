@@ -77,7 +77,6 @@ def test_a_wav_past_4_gib_becomes_rf64(tmp_path):
     ("name", "like"),
     [
         ("out", {}),
-        ("out.mkv", {}),
         ("out.m4a", {"rate": 192_000}),
         ("out.m4a", {"channels": 3}),
         ("out.mp3", {"rate": 96_000}),
@@ -160,6 +159,21 @@ def test_a_pipe_is_not_replaced(tmp_path):
 def test_an_m4a_keeps_length_timing_and_channels(tmp_path, rate, channels):
     tones = np.sin(np.arange(rate + 7)[:, None] * [0.05, 0.13][:channels], dtype=np.float32) / 2
     assert np.std(written(tmp_path / "out.m4a", tones, rate=rate, channels=channels).read() - tones) < 0.02
+
+
+def test_opus_takes_any_rate(tmp_path):
+    tone = np.sin(2 * np.pi * 440 * np.arange(48_000)[:, None] / [44_100, 48_000]).astype(np.float32) / 2
+    out = written(tmp_path / "out.opus", tone[:44_100, :1], rate=44_100)
+    assert (out.rate, out.frames) == (48_000, 48_000) and np.std(out.read() - tone[:, 1:]) < 0.03
+
+
+@pytest.mark.parametrize("name", ["out.ogg", "out.opus"])
+@pytest.mark.parametrize("channels", range(3, 9))
+def test_each_surround_channel_keeps_its_place(tmp_path, name, channels):
+    hertz = 30 + 10 * np.arange(channels)  # low enough for the subwoofer's channel
+    tones = np.sin(2 * np.pi * hertz * np.arange(48_000)[:, None] / 48_000).astype(np.float32) / 4
+    out = written(tmp_path / name, tones, rate=48_000, channels=channels).read()
+    assert np.array_equal(np.abs(np.fft.rfft(out, 48_000, axis=0)).argmax(axis=0), hertz)
 
 
 def test_a_file_that_appears_meanwhile_stays_and_so_does_the_result(tmp_path):

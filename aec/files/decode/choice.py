@@ -20,6 +20,7 @@ _PYAV_SIGNATURES = (
     rb"\x1a\x45\xdf\xa3",  # mkv, WebM
     rb"\x30\x26\xb2\x75",  # WMA
     rb"RIFF....AVI |FLV\x01|#!AMR|G.{187}G.{187}G",  # AVI, FLV, AMR, MPEG-TS
+    rb"....G.{191}G.{191}G|\0\0\x01\xba|\x0b\x77",  # m2ts, mpg, AC-3
 )
 _PYAV_SUFFIXES = {".mp3", ".aac"}  # a captured stream may begin in mid-frame
 _HEAD_BYTES = 512
@@ -33,8 +34,8 @@ class Decoder(Protocol):
 
     def contents(self, path: Path, track: int) -> Contents: ...
 
-    def chunks(self, path: Path, track: int, frames: int) -> Iterator[Samples]:
-        """The first `frames` frames, as `(frames, channels)` in pieces of any length."""
+    def chunks(self, path: Path, track: int, frames: int, rate: int) -> Iterator[Samples]:
+        """The `frames` at the `rate` that `contents` found, as `(frames, channels)` in pieces of any length."""
 
 
 def decoder_for(path: Path) -> Decoder:

@@ -5,6 +5,7 @@ A track lies on its file's clock: one that starts late begins with silence, and 
 
 import contextlib
 import itertools
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -21,32 +22,34 @@ from aec.files.destination import describe
 from aec.sound import BLOCK_FRAMES, Samples, silence
 
 # A playlist in disguise would have FFmpeg open whatever it names.
-_OPTIONS = {"format_whitelist": "mp3,aac,ogg,mov,matroska,asf,avi,flv,amr,mpegts,flac,wav,aiff"}
+_OPTIONS = {"format_whitelist": "mp3,aac,ogg,mov,matroska,asf,avi,flv,amr,mpegts,mpeg,ac3,eac3,flac,wav,aiff"}
 # Tags need not be UTF-8. PyAV 19 allows for that by itself, but does not install on Python 3.11.
 _LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
-_HOLE_S = (0.08, 3_600)  # time stamps jitter by less, and a longer leap is a new clock
+_LONGEST_HOLE_S = 3_600  # a longer leap is a new clock
+_STAMPS_AROUND = 12  # a leap that jitter takes back within so many packets is no hole
+_UNSTAMPED = "mp3", "aac", "ac3", "eac3", "amr"  # bare streams, whose time stamps FFmpeg makes up
 _PADDING_S = 0.2  # an encoder's delay and its last frame add or hide less than this
 _OPUS_RATES = 8_000, 12_000, 16_000, 24_000
 _DEPTHS = {"u8": "PCM_U8", "s16": "PCM_16", "s32": "PCM_24", "flt": "FLOAT", "dbl": "DOUBLE"}
 
 
 def tracks(path: Path) -> list[str]:
-    with _open(path) as container:
+    with opened(path) as container:
         return [_describe_track(stream) for stream in container.streams.audio]
 
 
 def contents(path: Path, track: int) -> Contents:
     """The whole track is decoded, since few headers state its length and some state it wrongly."""
-    with _open(path) as container:
+    with opened(path) as container:
         stream = container.streams.audio[track - 1]
         codec, promised_s, lead_s = stream.codec_context, _promised_s(container, stream), _lead_s(container, stream)
         if codec is None or not (codec.rate and codec.channels):
             raise InputError(f"cannot decode the audio in {path}; if it plays elsewhere, {CONVERT}")
-        rate, channels = _rate(stream), codec.channels
         subtype = codec.codec.canonical_name.upper() if codec.codec.lossy else _DEPTHS.get(codec.format.packed.name, "")
-        held_s = holes_s = 0.0
+        rate, channels, held_s, holes_s = 0, codec.channels, 0.0, 0.0
         for hole_s, frame in _frames(container, stream):
-            held_s, holes_s = held_s + frame.samples / frame.rate, holes_s + round(hole_s * rate) / rate
+            rate, held_s, holes_s = max(rate, frame.rate), held_s + frame.samples / frame.rate, holes_s + hole_s
+        rate = _recorded_rate(stream) or rate or codec.rate
         if container.format.name.startswith(("mov", "ogg")) and 0 < held_s + holes_s - promised_s < _PADDING_S:
             held_s = promised_s - holes_s
     missing_s = max(holes_s, promised_s - held_s)
@@ -54,21 +57,19 @@ def contents(path: Path, track: int) -> Contents:
     return Contents(rate, channels, frames, subtype, missing_s if missing_s > _PADDING_S else 0.0)
 
 
-def chunks(path: Path, track: int, frames: int) -> Iterator[Samples]:
-    with _open(path) as container:
+def chunks(path: Path, track: int, frames: int, rate: int) -> Iterator[Samples]:
+    with opened(path) as container:
         stream = container.streams.audio[track - 1]
-        ending = silence(
-            round(_PADDING_S * stream.codec_context.rate), stream.codec_context.channels
-        )  # a change of rate may cost a few frames
-        for chunk in itertools.chain(_samples(container, stream), ending):
+        ending = silence(round(_PADDING_S * rate), stream.codec_context.channels)  # resampling may cost a few frames
+        for chunk in itertools.chain(_samples(container, stream, rate), ending):
             yield chunk[:frames]
             if (frames := frames - len(chunk)) <= 0:
                 return
 
 
-def _samples(container: InputContainer, stream: AudioStream) -> Iterator[Samples]:
-    """In the track's first rate and layout, which joined files may change along the way."""
-    rate, layout, channels = _rate(stream), stream.codec_context.layout, stream.codec_context.channels
+def _samples(container: InputContainer, stream: AudioStream, rate: int) -> Iterator[Samples]:
+    """At one rate and in the track's first layout, though joined files may change both along the way."""
+    layout, channels = stream.codec_context.layout, stream.codec_context.channels
     yield from silence(round(_lead_s(container, stream) * rate), channels)
     converter, kind = av.AudioResampler(), None
     for hole_s, frame in itertools.chain(_frames(container, stream), [(0.0, None)]):
@@ -87,36 +88,70 @@ def _array(frame: AudioFrame) -> Samples:
 
 
 def _frames(container: InputContainer, stream: AudioStream) -> Iterator[tuple[float, AudioFrame]]:
-    """Each decoded frame, after the seconds that are missing before it."""
+    """Each decoded frame, after the seconds that are missing before it.
+
+    A frame's lateness is its time stamp less the sound before it. That rises at a hole, and stays up.
+    """
+    past: deque[float] = deque(maxlen=_STAMPS_AROUND)
+    coming: deque[tuple[float, AudioFrame]] = deque()
+
+    def next_frame() -> tuple[float, AudioFrame]:
+        late_s, frame = coming.popleft()
+        packet_s, leap_s = frame.samples / frame.rate, late_s - past[-1] if past else 0.0
+        lasting = packet_s / 2 < leap_s < _LONGEST_HOLE_S and (
+            min((each for each, _ in coming), default=late_s) - min(max(past), past[-1] + packet_s) > packet_s / 2
+        )
+        past.append(late_s)
+        if not lasting:
+            return 0.0, frame
+        whole_s = round(leap_s / packet_s) * packet_s  # stamps are often rounded to milliseconds
+        return whole_s if abs(whole_s - leap_s) < packet_s / 4 else leap_s, frame
+
+    held_s, late_s, stamped = 0.0, 0.0, container.format.name not in _UNSTAMPED
+    for frame, broken in _decoded(container, stream):
+        if not stamped:
+            late_s += broken * frame.samples / frame.rate
+        elif (time_s := frame.time) is not None:
+            late_s = time_s - held_s
+        coming.append((late_s, frame))
+        held_s += frame.samples / frame.rate
+        if len(coming) > _STAMPS_AROUND:
+            yield next_frame()
+    while coming:
+        yield next_frame()
+
+
+def _decoded(container: InputContainer, stream: AudioStream) -> Iterator[tuple[AudioFrame, int]]:
+    """Each frame, and how many packets just before it could not be decoded."""
     for other in container.streams:
         if other.index != stream.index:
             other.discard = Discard.all
-    due_s, damaged = None, False
+    broken = 0
     for packet in container.demux(stream):
         try:
             frames = packet.decode()
         except av.InvalidDataError:
-            damaged = True
+            broken += 1
             continue
         for frame in frames:
             assert isinstance(frame, AudioFrame)
-            time_s = frame.time
-            leap_s = 0.0 if time_s is None or due_s is None else time_s - due_s
-            yield leap_s if (0 if damaged else _HOLE_S[0]) < leap_s < _HOLE_S[1] else 0.0, frame
-            due_s, damaged = None if time_s is None else time_s + frame.samples / frame.rate, False
+            yield frame, broken
+            broken = 0
 
 
-def _rate(stream: AudioStream) -> int:
+def _recorded_rate(stream: AudioStream) -> int | None:
     """Opus always decodes at 48 kHz, and its header keeps the rate that was recorded."""
     head = stream.codec_context.extradata or b""
     recorded = int.from_bytes(head[12:16], "little") if head.startswith(b"OpusHead") else 0
-    return recorded if recorded in _OPUS_RATES else stream.codec_context.rate
+    return recorded if recorded in _OPUS_RATES else None
 
 
 def _lead_s(container: InputContainer, stream: AudioStream) -> float:
     if stream.start_time is None or stream.time_base is None or container.start_time is None:
         return 0.0
-    return min(max(0.0, float(stream.start_time * stream.time_base) - container.start_time / av.time_base), _HOLE_S[1])
+    return min(
+        max(0.0, float(stream.start_time * stream.time_base) - container.start_time / av.time_base), _LONGEST_HOLE_S
+    )
 
 
 def _promised_s(container: InputContainer, stream: AudioStream) -> float:
@@ -128,8 +163,10 @@ def _promised_s(container: InputContainer, stream: AudioStream) -> float:
             hours, minutes, seconds = map(float, stream.metadata["DURATION"].split(":"))
             end_s = 3_600 * hours + 60 * minutes + seconds
         return end_s - float((stream.start_time or 0) * (stream.time_base or 0))
-    stated = kind.startswith(("mov", "ogg", "flac")) or (kind == "mp3" and stream.start_time)  # from a Xing header
-    return float((stream.duration or 0) * (stream.time_base or 0)) if stated else 0.0
+    seconds = float((stream.duration or 0) * (stream.time_base or 0))
+    if kind == "mp3":  # a guess from the file's size is never more than that size can hold
+        return seconds if seconds * (stream.codec_context.bit_rate or 0) > 1.01 * 8 * (container.size or 0) else 0.0
+    return seconds if kind.startswith(("mov", "ogg", "flac")) else 0.0
 
 
 def _describe_track(stream: AudioStream) -> str:
@@ -139,7 +176,7 @@ def _describe_track(stream: AudioStream) -> str:
 
 
 @contextlib.contextmanager
-def _open(path: Path) -> Iterator[InputContainer]:
+def opened(path: Path) -> Iterator[InputContainer]:
     try:
         with av.open(f"file:{path}", options=_OPTIONS, **_LENIENT_TAGS) as container:
             yield container

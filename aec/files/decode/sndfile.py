@@ -35,7 +35,7 @@ def contents(path: Path, track: int) -> Contents:
         return Contents(sound.samplerate, sound.channels, frames, sound.subtype, missing / sound.samplerate)
 
 
-def chunks(path: Path, track: int, frames: int) -> Iterator[Samples]:
+def chunks(path: Path, track: int, frames: int, rate: int) -> Iterator[Samples]:
     with _open(path) as sound:
         yield from sound.chunks(frames)
 
