@@ -10,7 +10,7 @@
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal, cast
+from typing import Literal
 
 import numpy as np
 
@@ -61,9 +61,19 @@ class Survey:
 
 
 def survey(
-    far: Sound, mic: Sound, heard: Sketch, *, offset_s: float = 0, alone: bool = True, progress: Progress = no_progress
+    far: Sound,
+    mic: Sound,
+    heard: Sketch,
+    *,
+    offset_s: float = 0,
+    alone: bool = True,
+    full_rate: bool = False,
+    progress: Progress = no_progress,
 ) -> Survey:
-    """`heard` is the mic's sketch. A far track that is not `alone` is always moved, to share the others' delay."""
+    """`heard` is the mic's sketch. A far track that is not `alone` is always moved, to share the others' delay.
+
+    The delay is read from the sketches, to about 10 µs, unless `full_rate` asks for another pass over both tracks.
+    """
     expected = round(offset_s * RATE)
     with contextlib.ExitStack() as sketches:
         played = sketches.enter_context(sketched(far, part(progress, 0, 0.4)))
@@ -83,7 +93,10 @@ def survey(
         echoes, leak = _echoes_and_leak(played, heard, trails, mix, expected)
         if echoes:
             rest = part(progress, 0.6, 1)
-            found = _follow_echo(far, played, heard, echoes, leak, rate=mic.rate, alone=alone, progress=rest)
+            read_from = (far, mic) if full_rate else (played, heard)
+            found = _follow_echo(
+                far, played, heard, echoes, leak, read_from=read_from, rate=mic.rate, alone=alone, progress=rest
+            )
         else:
             unmoved = not leak and shares_a_tone(played, heard)
             found = Survey(far, None, Alignment() if unmoved else SILENCED, _returned(leak))
@@ -110,11 +123,12 @@ def _follow_echo(
     echoes: list[Trail],
     leak: Trail | None,
     *,
+    read_from: tuple[Sound, Sound],
     rate: int,
     alone: bool,
     progress: Progress,
 ) -> Survey:
-    echo, pieces, searched = joined(echoes), cut_up(played, heard, echoes), cast(Sound, played)
+    echo, pieces, searched = joined(echoes), cut_up(played, heard, echoes), read_from[0]
     if slipping := slips_often(echoes):
         pieces = follow_slips(played, heard, echoes, pieces)
     if leak and lead(leak, echo=echo) < -_SAME_ROOM:  # no leak can be later than the echo: this is a loop's repeat
@@ -122,10 +136,10 @@ def _follow_echo(
     round_trip, kind = lead(leak, echo=echo) if leak else np.inf, _returned(leak)
     aim_s = float(np.clip(round_trip / 2 / RATE, _LEAST_AIM_S, AIMED_DELAY_S))  # so the leak is too early to cancel
     if leak and kind and aim_s < AIMED_DELAY_S:
-        searched = Gated(played, talking := far_is_talking(played, heard, leak=leak, echo=echo))
+        searched = Gated(searched, talking := far_is_talking(played, heard, leak=leak, echo=echo))
         if round_trip < _SAME_ROOM:
             far, kind = Gated(far, talking), "bleed"
-    track = read_delays(far=searched, mic=heard, pieces=pieces, reach_s=0, progress=progress).track
+    track = read_delays(far=searched, mic=read_from[1], pieces=pieces, reach_s=0, progress=progress).track
     if not track or (leak and lead(leak, echo=as_trail(track, played)) < round_trip / 2):  # it has followed the leak
         track = fit_track((echo.starts + echo.lags + CELL / 2) / RATE, 1000 * echo.lags / RATE)
     if slipping:  # the pieces are too short for the readings to better them

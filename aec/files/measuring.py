@@ -29,7 +29,7 @@ def require_echo(pair: Pair) -> DelayTrack:
 
 def measure_delay_files(*, far: AudioFile, mic: AudioFile, progress: Progress = no_progress) -> DelayTrack:
     """As `aec.measure.measure_delay`, but the files may differ in rate."""
-    return require_echo(align_pair(far=far, mic=mic, progress=progress))
+    return require_echo(align_pair(far=far, mic=mic, full_rate=True, progress=progress))
 
 
 def measure_erle_files(

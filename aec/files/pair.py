@@ -63,12 +63,13 @@ def align_pair(
     mic: AudioFile,
     offset: float | Sequence[float] | None = None,
     advice: str = "",
+    full_rate: bool = False,
     progress: Progress = no_progress,
 ) -> Pair:
     """Find each far file's echo in the mic, in constant memory, and line them up.
 
     `offset` is about how many seconds after the mic file a far file starts, if the search would not reach so far.
-    `advice` ends the sentence that says so.
+    `advice` ends the sentence that says so. `full_rate` reads the delay more exactly than cancelling needs.
     """
     fars = listed(far)
     check_channels(far=fars, mic=mic)
@@ -78,7 +79,15 @@ def align_pair(
     shares = np.linspace(_MIC_SHARE, 1, len(fars) + 1).tolist()
     with sketched(mic, part(progress, 0, _MIC_SHARE)) as heard:
         surveys = tuple(
-            survey(audio, mic, heard, offset_s=seconds or 0, alone=len(fars) == 1, progress=part(progress, start, stop))
+            survey(
+                audio,
+                mic,
+                heard,
+                offset_s=seconds or 0,
+                alone=len(fars) == 1,
+                full_rate=full_rate,
+                progress=part(progress, start, stop),
+            )
             for audio, seconds, start, stop in zip(fars, offsets, shares, shares[1:], strict=False)
         )
     doubts = dict.fromkeys(
