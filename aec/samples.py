@@ -35,6 +35,8 @@ def as_frames(name: str, signal: NDArray[Any]) -> NDArray[np.float32]:
 
 def require_valid(name: str, signal: ArrayLike, *, any_level: bool = False) -> None:
     """Refuse NaN and infinity and, unless `any_level`, samples that would overflow the canceller."""
+    if type(signal) is np.ndarray and signal.dtype is _FLOAT32 and np.vdot(signal, signal) <= LARGEST_SAMPLE**2:
+        return  # the usual case, and far quicker to see
     if not np.isfinite(signal).all():
         raise InputError(f"{name} holds NaN or infinity")
     if not any_level and (np.abs(signal) > np.float32(LARGEST_SAMPLE)).any():

@@ -10,12 +10,13 @@ from aec.canceller.common.framing import Framing
 from aec.canceller.common.history import recent
 from aec.canceller.common.record import Record
 from aec.canceller.delay.delay_line import DelayLine, advance, new_delay_line, nudge, store
-from aec.canceller.delay.locator import Locator, follow_drift, locate, new_locator, relocate, start_afresh
+from aec.canceller.delay.locator import Locator, follow_drift, locate, new_locator, relocate, start_afresh, take_notice
 from aec.canceller.delay.match import search_is_due
 from aec.canceller.gain_control import GainControl, control_gain, new_gain_control
 from aec.canceller.linear.blend import Blend, choose, new_blend
-from aec.canceller.linear.filters import Filters, filter_block, learn, new_filters
+from aec.canceller.linear.filters import Filters, filter_again, filter_block, learn, new_filters
 from aec.canceller.linear.inputs import Inputs, new_inputs, transform
+from aec.canceller.linear.levels import look_ahead
 from aec.canceller.linear.limiter import Limiter, remove_offset, subtract
 from aec.canceller.linear.shares import choose_tuning
 from aec.canceller.linear.weighing import Weighing, new_weighing, restore_kept, suspect, weigh
@@ -24,7 +25,7 @@ from aec.canceller.placement import (
     Placement,
     grow,
     new_placement,
-    place_kept,
+    place_at,
     place_on_learned_echo,
     place_on_new_echo,
     settle,
@@ -108,8 +109,7 @@ def process(table: Table, kind: Any, mic: Reals, far: Reals, out: Reals) -> bool
 def estimate_echo(pipeline: Pipeline) -> None:
     """Predict the block's echo from the far end, and learn from what the mic really heard."""
     state, buffers, line, inputs = pipeline.state, pipeline.buffers, pipeline.delay_line, pipeline.inputs
-    filters, weighing, locator = pipeline.filters, pipeline.weighing, pipeline.locator
-    block = len(pipeline.estimate)
+    filters, block = pipeline.filters, len(pipeline.estimate)
     raw, mic = buffers.mic_block[0][:block], recent(buffers.mic, 0, block, 0)
     state.blocks += 1
     advance(line, buffers.far, np.intp(0))  # type: ignore[arg-type]
@@ -117,18 +117,34 @@ def estimate_echo(pipeline: Pipeline) -> None:
     store(line, inputs.delayed)
     filter_block(filters, state, line, raw, mic)
 
-    # If the echo has jumped, follow it before this block is heard or learned from.
-    suspect(weighing, state, filters)
-    due = search_is_due(locator.match, state, filters.steady.scalars.error_energy)
-    jumped = due and relocate(locator, state, weighing.kept, weighing.scalars.arrival, buffers.far, buffers.mic)
-    if jumped:
-        restore_kept(weighing, state, filters, locator.match.scalars.leftover)
-        place_kept(pipeline.placement, state, filters, weighing, line)
-        settle(pipeline.placement, state, line, buffers.far, jumped)
-        filter_block(filters, state, line, raw, mic)
-
+    if _follow_jump(pipeline):  # before this block is heard or learned from
+        filter_again(filters, state, line, raw, mic)
     choose(pipeline.blend, state, filters, inputs.mic, pipeline.estimate)
     learn(filters, state, line, inputs.mic)
+
+
+@inlined
+def _follow_jump(pipeline: Pipeline) -> bool:
+    """Whether the echo has jumped in this block. If so, the filters have been moved after it."""
+    state, buffers, line = pipeline.state, pipeline.buffers, pipeline.delay_line
+    filters, weighing, locator = pipeline.filters, pipeline.weighing, pipeline.locator
+    look_ahead(filters.levels, state, line, buffers.far)
+    suspect(weighing, state, filters)
+    due = search_is_due(locator.match, state, filters.scalars.mic_energy, filters.steady.scalars.error_energy)
+    jump = take_notice(locator, state)
+    jumped, delay = jump != 0, line.scalars.delay + jump
+    if (
+        not jumped
+        and due
+        and relocate(locator, state, weighing.kept, weighing.scalars.arrival, buffers.far, buffers.mic)
+    ):
+        restore_kept(weighing, state, filters, locator.match.scalars.leftover)
+        jumped, delay = True, state.lag - weighing.scalars.arrival
+    if jumped:
+        state.suspect_blocks = 0
+        place_at(pipeline.placement, state, filters, line, delay)
+        settle(pipeline.placement, state, line, buffers.far, jumped)
+    return jumped
 
 
 @inlined

@@ -70,7 +70,7 @@ def place_on_learned_echo(
     """The steady filter works, so it shows the echo itself. True if the filters have been moved or shortened."""
     own, channels = placement.scalars, filters.scalars.channels
     norms = filters.norms[: rows_in_use(filters, state)]
-    if filters.scalars.fresh_reviews or not state.far_active or not dot(norms, norms):  # the norms are guessed or old
+    if filters.scalars.fresh_reviews or not dot(norms, norms):  # the norms are guessed or old
         weighing.scalars.arrival = state.lag - line.scalars.delay
         return False
     weighing.scalars.arrival = _strongest_tap(placement, filters, loudest(norms))
@@ -94,9 +94,9 @@ def place_on_learned_echo(
 
 
 @kernel
-def place_kept(placement: Placement, state: EchoState, filters: Filters, weighing: Weighing, line: DelayLine) -> None:
-    """The filters have been set to the kept one, so bring its arrival to the echo's lag."""
-    line.scalars.delay = state.lag - weighing.scalars.arrival
+def place_at(placement: Placement, state: EchoState, filters: Filters, line: DelayLine, delay: float) -> None:
+    """The echo has jumped, so that the filters fit at that delay."""
+    line.scalars.delay = delay
     _slide(placement, state, filters, line, _reachable(line, 0, placement.scalars.block))
 
 

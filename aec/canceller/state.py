@@ -11,6 +11,7 @@ class EchoState(Record):
     # Does the loudspeaker play? (linear/levels.py)
     far_active: bool = False  # whether its sound is due at the mic
     far_active_blocks: int = 0  # so far
+    far_due_blocks: int = -1  # until sound that has been played is due; -1 if there is none
 
     # Is there a microphone? (linear/absence.py)
     absent_blocks: int = 0  # in a row without one. Nothing is learned from them
@@ -22,8 +23,10 @@ class EchoState(Record):
     nimble_energy: float = 0.0
     merit: float = 0.0  # from -1 to 1; positive if the steady filter has lately made most blocks quieter
     working_blocks: int = 0  # in a row, in which it has halved the mic's energy
+    explains: bool = False  # whether it has taken most of this block away
     suspect_blocks: int = 0  # since it began to leave far more than it usually does
     has_kept: bool = False  # whether a filter has worked for long enough to be kept
+    usual_share: float = 1.0  # of the mic's energy, that the kept filter left
     misfit_blocks: int = 0  # since the kept filter stopped fitting; zero while it fits
     locked: bool = False  # the verdict: an echo path is known and still fits
 

@@ -1,91 +1,96 @@
-"""Keeps a canceller on the echo, wherever in the far end the network has put it."""
+"""Keeps the echo within the canceller's reach, so that the canceller can follow it.
+
+The delay that it sees is the round trip plus the lead: how far its feed of far sound is ahead of the packets. Sound
+that is lost unseen shortens the delay. So wherever no stamp vouches for the clock, the lead keeps some in hand.
+"""
 
 from aec.canceller.canceller import EchoCanceller
-from aec.canceller.common.dsp import Reals
-from aec.line.locator import Locator, Template
+from aec.canceller.steering import Steering
+from aec.canceller.timeline import Frames
+from aec.line.clock import Clock
+from aec.line.feed import Feed
 from aec.line.outbox import Outbox
-from aec.line.splicer import Splicer
+from aec.line.search import Search
+from aec.settings import MAX_DELAY_MS
 
-HEADROOM_S = 0.05  # by which the canceller gets the far end before its echo: room for two losses that go unnoticed
-STALE_S = 2.0  # of echo that was due and did not match, after which the path is given up
-OPENING_S = 0.1  # of a turn, in which a match may yet be a pitch period off
-FRESH_START_S = 0.07  # the least move for which a canceller that knows no echo starts over
-CENTRED = 0.3, 2.5  # in headrooms; the canceller follows drift and jumps too, and may leave this range
-SETTLED_S = 1.0  # of matching echo, which is enough for a fresh canceller to learn from
+HEADROOM_S = 0.3  # the delay to keep in hand without stamps,
+HEADROOM_IN_DOUBT_S = 1.0  # and after a guess
+PAUSE_S = 0.3  # without packets, after which whoever talked has stopped
+HISTORY_S = 12.5  # enough for a stray stamp and the longest echo
 
 
 class Follower:
-    """Holds the line's clock, and how far behind it the canceller is fed.
-
-    A move of the echo as a turn opens is a change of the round trip. Any other is sound that the network lost or
-    added, so it corrects the clock.
-    """
-
     def __init__(self, canceller: EchoCanceller, outbox: Outbox) -> None:
-        self.now = 0  # the place in the far end that is being sent
-        self.lag = 0
-        self._canceller = canceller
-        self._outbox = outbox
-        self._rate, self._channels = canceller.settings.sample_rate, canceller.settings.far_channels
-        self._headroom = round(HEADROOM_S * self._rate)
-        self._locator = Locator(outbox.timeline, self._rate)
-        self._splicer = Splicer(canceller, outbox.timeline)
-        self._unmatched_s = self._off_centre_s = 0.0
+        self._rate, self._far = canceller.settings.sample_rate, outbox.timeline
+        self.clock, self._steering = Clock(outbox, self._rate), Steering(canceller)
+        self._feed, self._search = Feed(canceller, self._far), Search(self._far, self._rate)
+        self._longest, self._history = self._rate * MAX_DELAY_MS // 1000, round(HISTORY_S * self._rate)
+        self._lead = 0  # as the canceller has been told
+        self._least_lead = 0  # that a gap between packets leaves
+        self._must_choose_lead = self._was_stamped = False
 
-    def process(self, mic: Reals, late: int) -> Reals:
-        """Clean a packet's worth of sound, which starts `late` samples before the clock."""
-        position = self._locate(mic, self.now - late - self.lag)
-        self.now += max(0, len(mic) - late)
-        out = self._splicer.process(mic, position)
-        self._review(position, len(mic))
+    def notice_sent(self, start: int, *, opens_turn: bool) -> None:
+        clock = self.clock
+        clock.notice_sent(start, opens_turn=opens_turn)
+        if opens_turn and clock.in_doubt:
+            self._steering.announce_doubt()
+        if start < self._feed.position:  # the canceller has been given silence there
+            self._must_choose_lead = clock.round_trip is not None
+            self._feed.take_back(start, replay=self._must_choose_lead)
+            self._least_lead = min(self._least_lead, start - clock.packet)
+
+    def step(self, samples: int) -> None:
+        """The next packet starts so much after the end of the last."""
+        self.clock.step(samples)
+        self._search.skip(samples)
+        if self.clock.in_doubt and abs(samples) > self.clock.near:
+            self._steering.announce_doubt()
+        if samples > PAUSE_S * self._rate:
+            self._steering.end_talk()
+
+    def clean(self, mic: Frames, *, stamped: bool) -> Frames:
+        clock, steering = self.clock, self._steering
+        if self._was_stamped and not stamped:
+            clock.doubt()
+        self._was_stamped = stamped
+        headroom_s = HEADROOM_IN_DOUBT_S if clock.in_doubt else 0 if stamped else HEADROOM_S
+        if headroom_s and self._far.end > self._feed.position + len(mic) and steering.unexplained:
+            self._search_queue(mic)
+        else:
+            self._search.restart()
+        self._line_up(len(mic), headroom=round(headroom_s * self._rate))
+        out = self._feed.clean(mic)
+        clock.tick(len(mic), explained=steering.explained)
+        if (delay := steering.delay) is not None:
+            self._see_echo(delay - self._lead)
+        self._far.forget(clock.now - self._history)
         return out
 
-    def notice_sent(self, start: int) -> None:
-        """If the canceller was past that sound before it was sent, the round trip is too short for the headroom."""
-        if self.lag and (overdue := min(self._splicer.position - start, self._headroom)) > 0:
-            self._headroom -= overdue
-            self._start_over(-overdue)
+    def _search_queue(self, mic: Frames) -> None:
+        known = self.clock.round_trip
+        if (found := self._search.round_trip(mic, self.clock.packet)) is None:
+            return
+        if known is None and not self.clock.near < found + self._lead < self._longest:
+            self._see_echo(found)
+        elif known is not None and abs(found - known) > self.clock.near:
+            self._steering.announce_jump(found - known)
+            self._see_echo(found)
 
-    def _locate(self, mic: Reals, position: int) -> int:
-        turn, path = self._outbox.unheard_turn, self._splicer.path
-        found = path is not None or self._has_found_a_near_echo()
-        wide = not found or turn is not None or (self._unmatched_s > 0 and self._is_due(position, len(mic)))
-        template = Template.learned(path) if path else Template.direct_sound(self._headroom, self._channels)
-        step = self._locator.step(mic, position, template, wide=wide)
-        opening = not found or (turn is not None and position + step + len(mic) > turn)
-        if opening and self.lag - step >= -self._headroom:  # no echo comes before its sound is sent
-            self.lag -= step
-        else:
-            self.now += step
-        if not found and abs(step) > FRESH_START_S * self._rate:
-            self._splicer.start_over(step)
-        return position + step
+    def _see_echo(self, round_trip: int) -> None:
+        lost = self.clock.see_echo(round_trip)
+        self._lead, self._least_lead = self._lead - lost, self._least_lead - lost
 
-    def _has_found_a_near_echo(self) -> bool:
-        delay_ms = self._canceller.stats.delay_ms
-        return delay_ms is not None and delay_ms / 1000 <= CENTRED[1] * HEADROOM_S
-
-    def _review(self, position: int, count: int) -> None:
-        if self._locator.matched:
-            self._unmatched_s = 0.0
-            if (turn := self._outbox.unheard_turn) is not None and position > turn + OPENING_S * self._rate:
-                self._outbox.unheard_turn = None
-            if self._splicer.path:
-                self._keep_centred(self._splicer.path.onset, count)
-        elif self._is_due(position, count):
-            self._unmatched_s += count / self._rate
-            if self._unmatched_s > STALE_S:
-                self._splicer.path = None
-
-    def _is_due(self, position: int, count: int) -> bool:
-        return bool(self._outbox.timeline.read(position - self._headroom, count).any())
-
-    def _keep_centred(self, onset: int, count: int) -> None:
-        centred = CENTRED[0] * self._headroom <= onset <= CENTRED[1] * HEADROOM_S * self._rate
-        self._off_centre_s = 0.0 if centred else self._off_centre_s + count / self._rate
-        if self._off_centre_s > SETTLED_S:
-            self._start_over(self._headroom - onset)
-
-    def _start_over(self, step: int) -> None:
-        self.lag, self._off_centre_s = self.lag - step, 0.0
-        self._splicer.start_over(step)
+    def _line_up(self, count: int, *, headroom: int) -> None:
+        """Bring the feed to the next packet plus the lead, and tell the canceller of any change in that."""
+        clock = self.clock
+        round_trip, queued = clock.round_trip or 0, max(0, self._far.end - clock.packet - count)
+        lead = max(self._feed.position - clock.packet, self._least_lead)
+        # Half of the queue is left, and half of the round trip too, since what comes next may be sent late.
+        best = min(max(0, headroom - round_trip), (queued - round_trip) // 2, self._longest - round_trip)
+        runs_low = best - lead > (clock.near if clock.round_trip is None else max(0, lead + round_trip) // 2)
+        if self._must_choose_lead or runs_low or lead + round_trip > self._longest + clock.near:
+            lead = self._least_lead = best
+        self._feed.seek(clock.packet + lead, delay=self._longest if clock.round_trip is None else lead + round_trip)
+        if lead != self._lead:
+            self._steering.announce_jump(lead - self._lead)
+        self._lead, self._must_choose_lead = lead, False

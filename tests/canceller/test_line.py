@@ -9,9 +9,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import aec
-from aec.canceller.timeline import Timeline
-from aec.line import locator
-from aec.line.expectation import EchoPath
 from aec.line.line import MAX_QUEUED_S
 from aec.line.outbox import Outbox
 from tests.canceller.scenes import heard, spoken
@@ -75,17 +72,6 @@ def test_the_networks_troubles_do_not_upset_the_filter(conditions):
     assert outcome.voice_lost_db(outcome.call.talks_over[0]) < 2
 
 
-def test_a_loss_is_found_in_the_next_packet_however_steep_the_seam():
-    far, timeline = spoken("far", 2, RATE), Timeline(1)
-    timeline.write(far[:, None], 0)
-    template = locator.Template.learned(EchoPath.of(np.ones((1, 1), np.float32)))
-    packets = {start: far[start : start + PACKET] for start in range(0, len(far), PACKET)}
-    for start in (start for start in list(packets)[2:] if np.std(packets[start]) > 0.01):
-        finder = locator.Locator(timeline, RATE)
-        finder.step(packets[start - 2 * PACKET], start - 2 * PACKET, template, wide=False)
-        assert finder.step(packets[start], start - PACKET, template, wide=False) == PACKET and finder.matched
-
-
 @slow
 def test_a_caller_may_turn_the_speakerphone_on():
     assert worst_removed_db(through_a_line(echo_gains=(0, 1), stamped=False), first=2) > 28
@@ -98,13 +84,12 @@ def test_a_caller_may_turn_the_speakerphone_off_and_hears_nothing_made_up():
     assert outcome.voice_lost_db(3) < 1
 
 
-def test_a_delay_that_the_canceller_found_for_itself_is_taken_over_without_a_leak(monkeypatch):
-    monkeypatch.setattr(locator, "WIDE_REACH_S", locator.REACH_S)
+def test_a_long_round_trip_is_found_without_a_leak():
     far, line = spoken("far", 5, RATE), aec.Line(RATE)
     mic = heard(far, RATE, delay_ms=700)
     line.send(far)
     assert ratio_db(mic[3 * RATE // 2 :], in_packets(line, mic)[3 * RATE // 2 :]) > 30
-    assert line.stats.delay_ms == pytest.approx(700, abs=2) and line._canceller.stats.delay_ms < 100
+    assert line.stats.delay_ms == pytest.approx(700, abs=2)
 
 
 @pytest.mark.parametrize("delay_ms", [0, 20, 300])

@@ -92,6 +92,17 @@ def loudest(values: Reals) -> int:
 
 
 @kernel
+def crossover(first: Reals, second: Reals) -> int:
+    """The index at which a change from the first signal to the second leaves the least energy."""
+    best, saved, most = 0, 0.0, 0.0
+    for i in range(len(first) - 1):
+        saved += second[i] ** 2 - first[i] ** 2
+        if saved > most:
+            best, most = i + 1, saved
+    return best
+
+
+@kernel
 def clear(values: NDArray[Any]) -> None:
     for i in range(len(values)):
         values[i] = 0

@@ -8,12 +8,13 @@ quick reply.
 import math
 from typing import NamedTuple
 
-from aec.canceller.common.dsp import Reals, clamp, dot, f32, loudest, reals
+from aec.canceller.common.dsp import Reals, clamp, clear, dot, f32, loudest, reals
 from aec.canceller.common.framing import Framing
 from aec.canceller.common.record import Record
 from aec.canceller.common.units import fading, smoothing
 from aec.kernels.jit import inlined, kernel
 from aec.kernels.lanes import WIDE_LANES, wide_lanes, zero
+from aec.kernels.memory import copy
 
 # In the suppressor's bands.
 CONTOURS, CONTOUR_BAND = 16, 4  # each the mean of three bands, from 250 Hz to 5 kHz
@@ -95,6 +96,20 @@ def compare_frames(likeness: Likeness) -> None:
     for lag in range(len(fast)):
         fast[lag] = max(f32(0), _correlation(sums[lag], energies[lag], mic, prior))
     likeness.scalars.fast_lag = loudest(fast)
+
+
+@kernel
+def shift_lags(likeness: Likeness, blocks: int) -> None:
+    """The echo has come to be so much later."""
+    for trait in (likeness.contours, likeness.harmonics):
+        sums = trait.sums[0]
+        moved = min(abs(blocks), len(sums))
+        if blocks > 0:
+            copy(sums, sums[moved:])
+            clear(sums[:moved])
+        else:
+            copy(sums[moved:], sums[: len(sums) - moved])
+            clear(sums[len(sums) - moved :])
 
 
 @kernel

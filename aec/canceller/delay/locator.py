@@ -18,7 +18,7 @@ from aec.canceller.common.record import Record
 from aec.canceller.common.units import blocks_in
 from aec.canceller.delay.clock import Clock, doubt_timing, track
 from aec.canceller.delay.coherence import Coherence, add_far, correlate, forget, new_coherence, peak_within, score
-from aec.canceller.delay.likeness import Likeness, new_likeness, slow_match
+from aec.canceller.delay.likeness import Likeness, new_likeness, shift_lags, slow_match
 from aec.canceller.delay.match import Match, find_path, new_match
 from aec.canceller.state import EchoState
 from aec.kernels.jit import inlined, kernel
@@ -30,6 +30,7 @@ UNLIKELY_LAG = blocks_in(3.0)  # a match so late counts half: most echoes come s
 JUMP_RATIO, JUMP_COST = 1.2, 1.1  # music repeats itself, so a candidate must beat the present lags by both
 SHARPNESS = 11.0  # an echo's correlation peaks this far over its mean power; a tone's does not
 SURE_POLLS = 3  # in a row, that name the same candidate
+FLANK_BLOCKS, OVER_FLANKS = 4, 1.3
 NEARBY_BLOCKS = 2
 WIDER_SHARE = 0.4  # of the candidate's coherence, that another lag needs to count as echo too
 CLOCK_DOUBT_BLOCKS = blocks_in(0.256)  # for so long after a misfit, the filter's error tells nothing of the drift
@@ -44,6 +45,13 @@ class Candidate(Record):
     was_locked: bool = False
 
 
+class Notice(Record):
+    """A jump that the caller knows of, as from a packet's time stamp."""
+
+    samples: int = 0
+    block: int = 0  # in which it happens
+
+
 class Locator(NamedTuple):
     coherence: Coherence
     likeness: Likeness
@@ -51,11 +59,13 @@ class Locator(NamedTuple):
     clock: Clock
     scores: Reals  # (lags,)
     candidate: Candidate
+    notice: Notice
 
 
 def new_locator(framing: Framing) -> Locator:
     coherence = new_coherence(framing.channels, framing.lags)
-    return Locator(coherence, new_likeness(framing), new_match(framing), Clock(), reals(framing.lags), Candidate())
+    scores = reals(framing.lags)
+    return Locator(coherence, new_likeness(framing), new_match(framing), Clock(), scores, Candidate(), Notice())
 
 
 @inlined
@@ -84,7 +94,11 @@ def _poll(locator: Locator, state: EchoState, block: int) -> bool:
     to_beat = JUMP_RATIO * present[loudest(present)] if len(present) else 0.0
     wins = scores[best] > max(to_beat, JUMP_COST)
     stays = first <= best <= last
-    has_waveform = coherence[best] > 1 + JUMP_COST and (state.locked or candidate.sharpness > SHARPNESS)
+    flanks = max(
+        coherence[abs(best - FLANK_BLOCKS)] * (best >= FLANK_BLOCKS), coherence[(best + FLANK_BLOCKS) % len(scores)]
+    )
+    is_peak = candidate.sharpness > SHARPNESS and coherence[best] > OVER_FLANKS * flanks
+    has_waveform = coherence[best] > 1 + JUMP_COST and (state.locked or is_peak)
     believed = has_waveform and (wins or (stays and not state.locked) or not state.found)
     same = state.locked or abs(best - candidate.blocks) <= NEARBY_BLOCKS
     candidate.polls = candidate.polls + 1 if believed and same else 0
@@ -94,7 +108,7 @@ def _poll(locator: Locator, state: EchoState, block: int) -> bool:
     if state.locked:
         if sure:
             _widen(state, coherence, best)
-    elif sure or not state.found or (wins and not has_waveform):
+    elif sure or not state.found:
         state.lag = lag * block if sure else best * block
     return sure and not state.locked
 
@@ -134,13 +148,31 @@ def relocate(locator: Locator, state: EchoState, kept: Spectra, arrival: float, 
     """
     fits, shift = find_path(locator.match, state, kept, state.lag - arrival, far, mic)
     if fits:
-        state.lag += round(shift)  # most jumps are whole samples; the clock's loop finds any rest
-        doubt_timing(locator.clock, (shift - round(shift)) / (len(locator.match.window) // 2))
+        _jump(locator, state, round(shift))  # most jumps are whole samples; the clock's loop finds any rest
+        doubt_timing(locator.clock, (shift - round(shift)) / locator.match.scalars.block)
     return fits
 
 
 @kernel
+def take_notice(locator: Locator, state: EchoState) -> int:
+    """The samples by which the lag jumps in this block, if the caller has said so."""
+    notice = locator.notice
+    jump = notice.samples if state.blocks >= notice.block else 0
+    notice.samples -= jump
+    if jump:
+        _jump(locator, state, jump)
+    return jump
+
+
+@kernel
+def _jump(locator: Locator, state: EchoState, samples: int) -> None:
+    state.lag += samples
+    shift_lags(locator.likeness, round(samples / locator.match.scalars.block))
+    start_afresh(locator)
+
+
+@kernel
 def start_afresh(locator: Locator) -> None:
-    """The filters have changed, so what they left before says nothing."""
+    """The filters or the echo have moved, so what was left before says nothing."""
     forget(locator.coherence)
     locator.candidate.polls = 0

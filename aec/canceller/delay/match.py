@@ -27,10 +27,15 @@ SPAN = HEAD + WINDOW + 2 * REACH
 MARGIN, MARGIN_OF_ONE_BLOCK = 0.35, 2.0
 # A search costs as much as several blocks, and double talk makes a filter suspect too.
 SEARCHES_IN_A_ROW, BLOCKS_FOR_A_SEARCH = 5, blocks_in(0.192)
+CHEAPEST = 0.15  # of a search, where a good filter does harm: then there has most likely been a jump
 
 
 class MatchScalars(Record):
+    block: int
+    longest: int  # lag
     allowance: float = SEARCHES_IN_A_ROW
+    searches: int = 0  # so far
+    overdue_blocks: int = 0  # since an echo failed to come
     leftover: float = 1.0  # the share of the mic that the best shift left
 
 
@@ -45,17 +50,31 @@ class Match(NamedTuple):
 def new_match(framing: Framing) -> Match:
     rows, size = max(FFT_LANES, 1 + 2 * framing.channels), SPAN * framing.block
     signals = reals(rows, size)
-    return Match(reals(WINDOW), signals, spectra(rows, size // 2 + 1), reals(2 * framing.block), MatchScalars())
+    return Match(
+        reals(WINDOW),
+        signals,
+        spectra(rows, size // 2 + 1),
+        reals(2 * framing.block),
+        MatchScalars(block=framing.block, longest=framing.lags * framing.block),
+    )
 
 
 @kernel
-def search_is_due(match: Match, state: EchoState, error_energy: float) -> bool:
-    """Take in what the steady filter leaves of a block."""
+def search_is_due(match: Match, state: EchoState, mic: float, error: float) -> bool:
+    """Take in a block's energy, and what the steady filter leaves of it. If a search is due, it is paid for."""
     own = match.scalars
-    match.errors[state.blocks % WINDOW] = error_energy
+    match.errors[state.blocks % WINDOW] = error
     own.allowance = min(own.allowance + 1 / BLOCKS_FOR_A_SEARCH, SEARCHES_IN_A_ROW)
-    in_doubt = state.suspect_blocks > 0 or (state.misfit_blocks > 0 and state.far_active)
-    return state.has_kept and in_doubt and not state.interrupted and own.allowance >= 1
+    if state.explains:
+        own.overdue_blocks = 0
+    elif own.overdue_blocks or (state.far_active and state.absent_blocks):
+        own.overdue_blocks += 1
+    in_doubt = state.suspect_blocks > 0 or (state.misfit_blocks > 0 and state.far_active and not state.explains)
+    price = clamp(4 * state.usual_share, CHEAPEST, 1.0) if error > mic else 1.0
+    if not (state.has_kept and in_doubt and own.allowance >= price) or state.interrupted:
+        return False
+    own.allowance, own.searches = own.allowance - price, own.searches + 1
+    return True
 
 
 @kernel
@@ -63,27 +82,35 @@ def find_path(
     match: Match, state: EchoState, path: Spectra, delay: float, far: History, mic: History
 ) -> tuple[bool, float]:
     """Whether `path` fits near that `delay`, and how many samples later."""
-    own, block = match.scalars, len(match.window) // 2
-    blocks = clamp(max(state.suspect_blocks, state.misfit_blocks) - 1, 1, WINDOW)  # the first may hold the change
-    heard, shortest = recent(mic, 0, blocks * block, 0), int(delay) - REACH * block
-    _predict(match, path, far, heard, shortest)
-    whole, left = _best_shift(match.signals[0], match.signals[1], heard, 2 * REACH * block)
+    own, block = match.scalars, match.scalars.block
+    age = max(state.suspect_blocks, state.misfit_blocks)  # its first block may hold the change
+    blocks = clamp(age - 1, 1, WINDOW if own.searches % 2 else 2)  # and so may any other
+    heard, shift, left = recent(mic, 0, blocks * block, 0), 0.0, math.inf
+    # The mic's new sound may also be the far end's next onset, too soon or too late. Or what follows a soft one.
+    onset = -state.far_due_blocks if state.far_due_blocks > 0 else own.overdue_blocks
+    for index in range(3 if abs(onset) > REACH // 2 and state.lag + onset * block < own.longest else 1):
+        shortest = int(delay) + ((onset + REACH - 3 * index * REACH // 2 if index else 0) - REACH) * block
+        _predict(match, path, far, heard, shortest)
+        longer, leaves = _best_shift(match.signals[0], match.signals[1], heard, 2 * REACH * block)
+        if leaves < left:
+            shift, left = shortest + longer - delay, leaves
 
     present = 0.0
-    for age in range(blocks):
-        present += match.errors[(state.blocks - age) % WINDOW]
+    for blocks_ago in range(blocks):
+        present += match.errors[(state.blocks - blocks_ago) % WINDOW]
     present = min(present, dot(heard, heard))
-    fits = math.log((present + TINY) / (left + TINY)) > MARGIN + MARGIN_OF_ONE_BLOCK / blocks
-    own.allowance += 0.5 if fits else -1
+    distance = min(1.0, abs(shift) / (REACH * block))  # a vowel matches at many shifts, and most jumps are small
+    fits = math.log((present + TINY) / (left + TINY)) > MARGIN + (1 + distance) * MARGIN_OF_ONE_BLOCK / blocks
+    own.allowance += fits
     own.leftover = left / (dot(heard, heard) + TINY)
-    return fits, shortest + whole - delay
+    return fits, shift
 
 
 @inlined
 def _predict(match: Match, path: Spectra, far: History, heard: Reals, delay: int) -> None:
     """Leave the predicted echo in the first row of `signals`, and its correlation with `heard` in the second."""
     signals, rows, channels = match.signals, match.spectra, len(far.samples)
-    size, block = signals.shape[1], len(match.window) // 2
+    size, block = signals.shape[1], match.scalars.block
     unplayed = clamp(-delay, 0, size)  # a negative delay reaches into the future, which is taken as silent
     clear(signals.reshape(-1))
     copy(heard, signals[0][: len(heard)])

@@ -5,7 +5,7 @@ learned, and the echo is gone from the first sample after it. A muted loudspeake
 someone speaks.
 """
 
-from aec.canceller.common.dsp import Reals, dot
+from aec.canceller.common.dsp import Reals, crossover, dot
 from aec.canceller.common.record import Record
 from aec.canceller.common.units import fading
 from aec.canceller.state import EchoState
@@ -14,6 +14,7 @@ from aec.kernels.memory import copy
 
 CELLS = 4  # in a block, each of which is judged for itself
 ABSENT_SHARE = 0.01  # of the echo's energy
+EXPLAINED = 0.5  # sound of which the estimate leaves less is echo, however faint
 MEMORY = fading(0.5) ** (1 / CELLS)
 TURNED_DOWN = 0.5  # the correlation with the estimate, from which faint sound is the echo itself
 
@@ -38,7 +39,7 @@ def mask_absence(absence: Absence, state: EchoState, raw: Reals, mic: Reals, ste
         absence.absent = silent or faint
         absent_cells += absence.absent
         if absence.absent or was_absent:
-            end = stop if absence.absent else start + _return_within(mic[start:stop], steady[start:stop])
+            end = stop if absence.absent else start + crossover(mic[start:stop], steady[start:stop])
             for error in (steady, nimble):
                 copy(mic[start:end], error[start:end])
                 if absence.absent != was_absent:  # the emphasis makes a click of the edge
@@ -48,24 +49,13 @@ def mask_absence(absence: Absence, state: EchoState, raw: Reals, mic: Reals, ste
 
 
 @kernel
-def _return_within(mic: Reals, error: Reals) -> int:
-    """The sample from which subtracting the estimate is worth it."""
-    edge, gain, most = 0, 0.0, 0.0
-    for i in range(len(mic) - 1):
-        gain += error[i] ** 2 - mic[i] ** 2
-        if gain > most:
-            edge, most = i + 1, gain
-    return edge
-
-
-@kernel
 def _is_faint(absence: Absence, state: EchoState, mic: Reals, error: Reals) -> bool:
-    heard = dot(mic, mic)
+    heard, left = dot(mic, mic), dot(error, error)
     cross = heard - dot(mic, error)
-    echo = dot(error, error) - heard + 2 * cross
+    echo = left - heard + 2 * cross
     fading = MEMORY if state.far_active else 1.0
     absence.echo_peak = max(echo, fading * absence.echo_peak if absence.absent else 0.0)
-    if not (state.has_kept and heard < ABSENT_SHARE * absence.echo_peak):
+    if not state.has_kept or heard >= ABSENT_SHARE * absence.echo_peak or left < EXPLAINED * heard:
         return False
     absence.mic, absence.cross = MEMORY * absence.mic + heard, MEMORY * absence.cross + cross
     absence.echo = MEMORY * absence.echo + echo

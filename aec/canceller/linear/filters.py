@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aec.canceller.common.dsp import Reals, Spectra, clear, dot, f32, fft, ifft, reals, spectra
+from aec.canceller.common.dsp import Reals, Spectra, clear, crossover, dot, f32, fft, ifft, reals, spectra
 from aec.canceller.common.framing import Framing
 from aec.canceller.common.record import Record
 from aec.canceller.common.units import blocks_in
@@ -82,15 +82,38 @@ def rows_in_use(filters: Filters, state: EchoState) -> int:
 @kernel
 def filter_block(filters: Filters, state: EchoState, line: DelayLine, raw: Reals, mic: Reals) -> None:
     """Find what each filter leaves of a block of the mic. `raw` is `mic` without the emphasis."""
-    steady, nimble = filters.steady.windows[0][len(mic) :], filters.nimble.windows[0][len(mic) :]
+    _find_errors(filters, state, line, raw, mic)
+    _transform_errors(filters, mic)
+
+
+@kernel
+def filter_again(filters: Filters, state: EchoState, line: DelayLine, raw: Reals, mic: Reals) -> None:
+    """The same after a jump. It lies somewhere within the block, and up to there the first result stands."""
+    before = filters.window[: len(mic)]
+    copy(filters.steady.windows[0][len(mic) :], before)
+    _find_errors(filters, state, line, raw, mic)
+    jump = crossover(before, filters.steady.windows[0][len(mic) :])
+    for filter in (filters.steady, filters.nimble):
+        copy(before, filter.windows[0][len(mic) :][:jump])
+    _transform_errors(filters, mic)
+
+
+@kernel
+def _find_errors(filters: Filters, state: EchoState, line: DelayLine, raw: Reals, mic: Reals) -> None:
     for filter in (filters.steady, filters.nimble):
         predict(filter, line, rows_in_use(filters, state))
     ifft(filters.work, filters.windows)
     for filter in (filters.steady, filters.nimble):
         compare(filter, mic)
+    steady, nimble = filters.steady.windows[0][len(mic) :], filters.nimble.windows[0][len(mic) :]
     mask_absence(filters.absence, state, raw, mic, steady, nimble)
+
+
+@kernel
+def _transform_errors(filters: Filters, mic: Reals) -> None:
     filters.scalars.mic_energy = dot(mic, mic)
-    filters.steady.scalars.error_energy, filters.nimble.scalars.error_energy = dot(steady, steady), dot(nimble, nimble)
+    for filter in (filters.steady, filters.nimble):
+        filter.scalars.error_energy = dot(filter.windows[0], filter.windows[0])
     fft(filters.windows, filters.work)
 
 

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-from aec.canceller.common.dsp import TINY, Reals, Spectra, f32, mean, power, reals
+from aec.canceller.common.dsp import TINY, Reals, Spectra, dot, f32, mean, power, reals
 from aec.canceller.common.framing import Framing
+from aec.canceller.common.history import History, recent
 from aec.canceller.common.peak import Peak, follow_peak
 from aec.canceller.common.units import bels_a_block, smoothing
 from aec.canceller.delay.delay_line import DelayLine, slot
@@ -23,13 +24,14 @@ class Levels(NamedTuple):
     error: Reals
     trust: Reals  # 0 to 1: weights in bins that the far end hardly reaches are mostly noise
     played: Reals  # as `far`, over minutes and without leakage; only `echo_path` reads it
+    played_energies: Reals  # (lags,): a ring, of the far end's blocks before any delay
     far_peak: Peak
     mic_peak: Peak
 
 
 def new_levels(framing: Framing) -> Levels:
     far, error, trust, played = (reals(framing.bins) for _ in range(4))
-    return Levels(far, error, trust, played, Peak(), Peak())
+    return Levels(far, error, trust, played, reals(framing.lags + 1), Peak(), Peak())
 
 
 @kernel
@@ -53,6 +55,21 @@ def track_levels(
         newest = line.powers[slot(line, channel)]
         for k in range(len(mic)):
             levels.far[k] += SMOOTHING * newest[k]
+
+
+@kernel
+def look_ahead(levels: Levels, state: EchoState, line: DelayLine, far: History) -> None:
+    """Take in the far end's newest block, and find the next sound that the delay line will give."""
+    ring, block = levels.played_energies, line.window.shape[1] // 2
+    ring[state.blocks % len(ring)] = 0
+    for channel in range(len(line.window)):
+        ring[state.blocks % len(ring)] += dot(recent(far, channel, 2 * block, 0), recent(far, channel, 2 * block, 0))
+    delay, least = int(line.scalars.delay) // block, ACTIVE_SHARE * levels.far_peak.power + TINY
+    state.far_due_blocks, index = -1, (state.blocks - delay) % len(ring)
+    for ahead in range(delay + 1):
+        if ring[index + ahead - len(ring)] > least:
+            state.far_due_blocks = ahead
+            break
 
 
 @kernel

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from aec.canceller.common.dsp import TINY, Spectra, clamp, clear, spectra
 from aec.canceller.common.framing import Framing
 from aec.canceller.common.record import Record
-from aec.canceller.common.units import blocks_in, smoothing
+from aec.canceller.common.units import blocks_in, fading, smoothing
 from aec.canceller.linear.filters import REVIEW_BLOCKS, Filters, rows_in_use
 from aec.canceller.state import EchoState
 from aec.kernels.jit import inlined, kernel
@@ -23,6 +23,7 @@ NIMBLE_WINS = 0.8  # of the steady filter's error energy
 STEADY_WINS = 0.5  # of the nimble filter's, which is allowed to stray further
 
 # Shares of the mic's energy that the steady filter leaves.
+EXPLAINED = 0.25  # of one block
 WORKING = 0.5
 HARMFUL = 1.15  # it has stopped fitting,
 SLIPPING = 0.3  # also at this, if the nimble filter does better: that is not double talk
@@ -30,13 +31,17 @@ DIVERGED = 4.0
 SURPRISE = 10.0  # a block is suspect if its share is so many times the usual one,
 LEAST_SUSPECT = 0.1  # and over this
 
-PROOF_BLOCKS = blocks_in(0.256)  # for so long a filter must work before it is kept
+USUAL_RISE = 1.1  # at most, each time that a filter is kept, so that a soft passage does not count
+EXCESS_MEMORY = fading(0.016)
+
+PROOF_BLOCKS = blocks_in(0.256)  # for so long a filter must work before it replaces the kept one
 KEEP_BLOCKS = 2 * REVIEW_BLOCKS
 LONG_ABSENCE_BLOCKS = blocks_in(1.0)  # after which the loudspeaker may have made way for a headset
 
 
 class WeighingScalars(Record):
     excess: float = 0.0  # the error beyond the usual, summed since the filter became suspect (a CUSUM)
+    usual_error: float = 0.0  # the energy that the kept filter left
     arrival: float = 0.0  # how many samples into the kept filter the echo's strongest arrival lies
 
 
@@ -52,12 +57,12 @@ def new_weighing(framing: Framing) -> Weighing:
 @kernel
 def suspect(weighing: Weighing, state: EchoState, filters: Filters) -> None:
     """Notice within a block that the steady filter leaves more than it usually does."""
-    own, usual = weighing.scalars, state.steady_energy / (state.mic_energy + TINY)
-    allowed = clamp(SURPRISE * usual, LEAST_SUSPECT, HARMFUL) * filters.scalars.mic_energy
-    own.excess = max(0.0, own.excess + filters.steady.scalars.error_energy - allowed)
-    state.suspect_blocks = state.suspect_blocks + 1 if own.excess > 0 and state.far_active else 0
-    if not state.suspect_blocks:
-        own.excess = 0
+    own, mic, error = weighing.scalars, filters.scalars.mic_energy, filters.steady.scalars.error_energy
+    state.explains = error < EXPLAINED * mic
+    allowed = clamp(SURPRISE * state.usual_share, LEAST_SUSPECT, HARMFUL) * mic + 2 * own.usual_error
+    own.excess = (EXCESS_MEMORY * own.excess if state.suspect_blocks else 0.0) + error - allowed
+    may_be_echo = state.far_active or state.far_due_blocks >= 0
+    state.suspect_blocks = state.suspect_blocks + 1 if own.excess > 0 and may_be_echo else 0
 
 
 @kernel
@@ -71,11 +76,14 @@ def weigh(weighing: Weighing, state: EchoState, filters: Filters) -> bool:
         if state.misfit_blocks or (state.has_kept and state.steady_energy > most_left):
             state.working_blocks *= state.misfit_blocks > 0
             state.misfit_blocks += 1
-        proved = state.found and state.working_blocks >= PROOF_BLOCKS and not state.suspect_blocks
+        proof = PROOF_BLOCKS if state.has_kept else KEEP_BLOCKS
+        proved = state.found and state.working_blocks >= proof and state.far_active and not state.suspect_blocks
         keeps = proved and state.blocks % KEEP_BLOCKS == 0
     if keeps:
         copy(filters.steady.weights, weighing.kept[: rows_in_use(filters, state)])
         state.has_kept, state.misfit_blocks = True, 0
+        state.usual_share = min(USUAL_RISE * state.usual_share, state.steady_energy / state.mic_energy)
+        weighing.scalars.usual_error = state.steady_energy
     does_good = state.merit > (0.0 if state.has_kept else FRESH_MERIT)
     state.locked = state.found and does_good and not state.misfit_blocks and state.absent_blocks < LONG_ABSENCE_BLOCKS
     return keeps
@@ -117,8 +125,7 @@ def restore_kept(weighing: Weighing, state: EchoState, filters: Filters, leftove
         copy(weighing.kept, filter.weights[: rows_in_use(filters, state)])
     state.steady_energy = state.nimble_energy = min(state.steady_energy, leftover * state.mic_energy)
     state.merit = max(state.merit, FRESH_MERIT)
-    state.suspect_blocks = state.misfit_blocks = 0
-    weighing.scalars.excess = 0
+    state.misfit_blocks = 0
 
 
 @kernel

@@ -83,7 +83,7 @@ def describe_call(
     out[20] = 3 * _same_pitch(levels.ripples[rows.ERROR], levels.ripples[rows.ECHO])
     out[21] = abs(lag - best) <= SAME_LAG_BLOCKS
     out[22] = abs(lag - fast_lag) <= SAME_LAG_BLOCKS
-    out[23] = state.suspect_blocks == 0
+    out[23] = state.suspect_blocks == 0 or not state.far_active
 
     out[24], out[25] = _how_long(lag), _how_long(fast_lag)
     out[26], out[27] = _how_long(playback.played_blocks), _how_long(state.absent_blocks) + state.interrupted

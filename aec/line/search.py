@@ -1,0 +1,95 @@
+"""Looks for the microphone's last moments in the queue, where the canceller cannot see.
+
+After an outage that no stamp shows, the echo is of sound that the canceller has yet to be given.
+"""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft
+
+from aec.canceller.common.dsp import TINY
+from aec.canceller.timeline import Frames, Timeline
+
+BACK_S, SPAN_S = 4.0, 8.0  # of the far end that one search covers
+FIRST_WAIT_S, LONGEST_WAIT_S = 0.06, 0.64  # between searches, while they are in vain
+HEARD_S = 0.3  # of the mic, at most
+RATE = 8_000  # about
+WHITE_FLOOR = 0.03  # of the mean magnitude, under which the whitening stops
+OVER_RIVAL = 1.25  # music repeats itself
+NEARBY_S = 0.06  # within which a peak is the same echo
+AGREEMENT_S = 0.001
+
+_WINDOW = np.hanning(257)[:-1].astype(np.float32)
+
+
+class Search:
+    """A wrong move loses the echo for the rest of a turn. So two searches in a row, on different sound, must agree."""
+
+    def __init__(self, far: Timeline, rate: int) -> None:
+        self._far, self._rate = far, rate
+        self.restart()
+
+    def restart(self) -> None:
+        self._heard: list[Frames] = []
+        self._wait_s, self._windows = FIRST_WAIT_S, 0
+        self._proposal: int | None = None
+
+    def skip(self, samples: int) -> None:
+        """The next piece starts so much after the end of the last."""
+        if 0 < samples < NEARBY_S * self._rate:
+            self._heard.append(np.zeros((samples, 1), np.float32))
+        else:
+            self.restart()
+
+    def round_trip(self, mic: Frames, at: int) -> int | None:
+        """Take in a piece that starts `at` that place. Now and then, say how far before it its sound lies."""
+        self._heard.append(mic.copy())
+        if (
+            sum(map(len, self._heard))
+            < (self._wait_s if self._proposal is None else min(self._wait_s, HEARD_S)) * self._rate
+        ):
+            return None
+        heard, self._heard = np.concatenate(self._heard)[-round(HEARD_S * self._rate) :], []
+        start, span = at - round(BACK_S * self._rate), round(SPAN_S * self._rate)
+        if self._proposal is not None:
+            start -= self._proposal
+        elif self._wait_s == LONGEST_WAIT_S:  # every second search goes on through a long queue
+            self._windows += 1
+            start += self._windows % 2 * (self._windows // 2 * span % max(1, self._far.end - start))
+        self._wait_s = min(1.2 * self._wait_s, LONGEST_WAIT_S)
+        far = self._far.read(start, min(span, max(self._rate, self._far.end - start)) + len(heard))
+        index = _find(heard, far, self._rate)
+        found = None if index is None else at + len(mic) - len(heard) - start - index
+        earlier, self._proposal = self._proposal, found if self._proposal is None else None
+        return (
+            found
+            if earlier is not None and found is not None and abs(found - earlier) < AGREEMENT_S * self._rate
+            else None
+        )
+
+
+def _find(mic: Frames, far: Frames, rate: int) -> int | None:
+    """The index in `far` whose echo starts `mic`, if one clearly does (GCC-PHAT)."""
+    factor = round(rate / RATE)
+    heard, played = (_whitened(_decimated(sound, factor)) for sound in (mic, far))
+    size = fft.next_fast_len(len(played), real=True)
+    spectrum = fft.rfft(played, size) * fft.rfft(heard, size).conj()
+    powers = np.square(fft.irfft(spectrum, size)[: len(played) - len(heard)])
+    best, nearby = int(powers.argmax()), round(NEARBY_S * RATE)
+    rival = max(powers[: max(0, best - nearby)].max(initial=0), powers[best + nearby :].max(initial=0))
+    return best * factor if powers[best] > OVER_RIVAL**2 * rival else None
+
+
+def _decimated(sound: Frames, factor: int) -> np.ndarray:
+    rows = sound[: len(sound) // factor * factor].reshape(-1, factor * sound.shape[1])
+    return np.asarray(rows @ np.ones(rows.shape[1], np.float32))
+
+
+def _whitened(sound: np.ndarray) -> np.ndarray:
+    """Frame by frame, so that no loud vowel matches by its level alone."""
+    hop = len(_WINDOW) // 2
+    frames = sliding_window_view(np.pad(sound, (hop, 2 * hop)), 2 * hop)[::hop]
+    spectra = fft.rfft(frames * _WINDOW)
+    magnitudes = np.abs(spectra)
+    frames = fft.irfft(spectra * (1 / (magnitudes + WHITE_FLOOR * magnitudes.mean() + TINY)))
+    return np.asarray((frames[:-1, hop:] + frames[1:, :hop]).ravel()[: len(sound)])
