@@ -12,9 +12,10 @@ from typing import Any
 
 import click
 
-from aec.cli.autostart import autostart
+from aec.cli.autostart import autostart, uninstall
 from aec.cli.call import call
 from aec.cli.cancel import cancel
+from aec.cli.check import check
 from aec.cli.compare import compare
 from aec.cli.devices import devices
 from aec.cli.erle import erle
@@ -23,6 +24,7 @@ from aec.cli.latency import latency
 from aec.cli.live import live
 from aec.cli.printing import as_typed, print_error, reporting
 from aec.cli.simulate import simulate
+from aec.cli.steer import mute, set_switches, status, unmute
 from aec.cli.streams import usable_streams
 from aec.cli.warm_up import warm_up
 from aec.errors import InputError, RunError
@@ -94,6 +96,12 @@ main.add_command(cancel)
 main.add_command(live)
 main.add_command(call)
 main.add_command(autostart)
+main.add_command(check)
+main.add_command(status)
+main.add_command(mute)
+main.add_command(unmute)
+main.add_command(set_switches)
+main.add_command(uninstall)
 main.add_command(devices)
 main.add_command(latency)
 main.add_command(erle)

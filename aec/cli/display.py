@@ -21,14 +21,23 @@ WARN_EVERY_S = 60
 
 
 @contextlib.contextmanager
-def status_display(greeting: str, events_only: bool) -> Iterator[Callable[[Status], None]]:
+def status_display(
+    greeting: str, events_only: bool, footer: Callable[[], Text] | None = None
+) -> Iterator[Callable[[Status], None]]:
     for line in greeting.splitlines():
         print(plain(line), file=sys.stderr, flush=True)
     if not (sys.stderr.isatty() and stderr_console().is_interactive):
         yield _Log(events_only).show
         return
     with Live(console=stderr_console(), auto_refresh=False, transient=True, redirect_stdout=False) as live:
-        yield lambda status: live.update(_panel(status), refresh=True)
+        shown: list[Text] = []
+
+        def show(status: Status) -> None:
+            if (lines := [*_panel(status), *([footer()] if footer else [])]) != shown:  # at rest nothing is drawn
+                shown[:] = lines
+                live.update(Group(*lines), refresh=True)
+
+        yield show
 
 
 @contextlib.contextmanager
@@ -50,16 +59,16 @@ def drivers_silenced() -> Iterator[None]:
             os.dup2(ours.fileno(), 2)
 
 
-def _panel(status: Status) -> Group:
+def _panel(status: Status) -> list[Text]:
     if not status.listening:
-        return Group(Text("Resting, with the microphone closed.", style="dim"))
+        return [Text("Resting, with the microphone closed.", style="dim")]
     lines, columns = [], min(METER_COLUMNS, stderr_console().width - LABEL_COLUMNS)
     for name, level_db in _levels(status).items():
         lit = round(columns * min(1, max(0, 1 + level_db / METER_RANGE_DB)))
         bar = ("█" * lit, "cyan"), ("·" * (columns - lit), "dim")
         lines.append(Text.assemble(f"{name} ", *bar, f" {level_db:4.0f} dB"))
     lines += [Text("   ".join(figures)) for figures in _figures(status)]
-    return Group(*lines, Text(status.trouble or "", style="bold yellow"))
+    return [*lines, Text(status.trouble or "", style="bold yellow")]
 
 
 class _Log:

@@ -15,6 +15,7 @@ from aec.errors import InputError
 
 if TYPE_CHECKING:
     from aec.live import Latency
+    from aec.live.devices.device import Device
     from aec.measure import DelayTrack
 
 _LISTED_JUMPS = 5
@@ -92,7 +93,7 @@ def _measure_card(
         check_destination(out, force=force)
         if out.suffix.lower() != ".wav":
             raise InputError(f"the impulse response is saved as a WAV file, so end {out} in .wav")
-    device = choose_device(**rest)
+    device = _choose_real_device(**rest)
     click.echo("Playing sweeps; keep the room quiet.", err=True)
     result = measure_latency(device, sweeps=sweeps, level_db=level_db)
     if as_json:
@@ -109,6 +110,15 @@ def _measure_card(
         from aec.plots import plot_round_trip
 
         write_plot(plot_round_trip(result.round_trip, driver_ms=result.driver_ms), plot)
+
+
+def _choose_real_device(*, simulate: bool, **named: Any) -> "Device":
+    """While `aec_microphone` is the default, the sweeps would be cancelled before they were measured."""
+    from aec.live.call import control, real_devices
+
+    if not simulate and named["input_device"] is None and real_devices.hides_the_microphone():
+        return real_devices.find(**named, call=control.running_call())
+    return choose_device(simulate=simulate, **named)
 
 
 def _drift(ppm: float | None) -> str:

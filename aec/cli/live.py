@@ -9,7 +9,7 @@ from aec.cli import options
 from aec.cli.device_options import choose_device, simulate_option
 from aec.cli.options import take_settings
 from aec.cli.plotting import check_plot, write_plot
-from aec.cli.streaming import run_stream, stream_options
+from aec.cli.streaming import Screen, run_stream, stream_options
 
 
 @click.command(short_help="Play a file and cancel its echo from the microphone.")
@@ -59,11 +59,11 @@ def live(
     erle = run_stream(
         engine,
         plan_recording(out=out, folder=record, inputs=[file.path], force=force),
-        greeting=f"Playing {file.name} through {device.name!r} at {device.rate} Hz. Ctrl-C stops.",
+        Screen(f"Playing {file.name} through {device.name!r} at {device.rate} Hz. Ctrl-C stops."),
         as_json=as_json,
         go_on=lambda: player.feed(stream_s=engine.status.seconds),
     )
-    if plot:
+    if plot and erle:
         from aec.plots import plot_erle
 
         write_plot(plot_erle(erle), plot)

@@ -5,10 +5,11 @@ import contextlib
 import gc
 import math
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
@@ -18,12 +19,14 @@ from aec.cli.printing import erle_line, figure, print_json, print_summary
 from aec.settings import BUFFER_MS, MAX_BUFFER_MS, MIN_BUFFER_MS
 
 if TYPE_CHECKING:
+    from rich.text import Text
+
     from aec.live.engine.engine import Engine
     from aec.live.outlets.recording import Plan
     from aec.measure import Erle
 
 REFRESH_S = 0.1
-RESTING_REFRESH_S = 0.5
+LOG_REFRESH_S = 0.5
 
 
 def stream_options(command: options.Command) -> options.Command:
@@ -34,7 +37,7 @@ def stream_options(command: options.Command) -> options.Command:
         default=BUFFER_MS,
         show_default=True,
         metavar="MS",
-        help="The slack asked of the sound system; more means fewer xruns and more delay. On Linux, aec call takes 5.",
+        help="The slack asked of the sound system; more means fewer xruns and more delay. aec call on Linux: 3.5.",
     )
     record = click.option("--record", type=options.PATH, metavar="DIR", help="Keep far.wav, mic.wav and out.wav here.")
     duration = click.option("--duration", type=float, callback=_positive, metavar="S", help="Stop after S seconds.")
@@ -42,26 +45,26 @@ def stream_options(command: options.Command) -> options.Command:
     return device_options(buffer(options.canceller_options(outputs)))
 
 
+class Screen(NamedTuple):
+    greeting: str
+    events_only: bool = False  # off a terminal
+    footer: "Callable[[], Text] | None" = None  # on one
+
+
 def run_stream(
-    engine: "Engine",
-    plan: "Plan",
-    *,
-    greeting: str,
-    as_json: bool,
-    go_on: Callable[[], bool] = lambda: True,
-    events_only: bool = False,
-) -> "Erle":
-    """`serve`, and then print the result."""
+    engine: "Engine", plan: "Plan", screen: Screen, *, as_json: bool, go_on: Callable[[], bool], measure: bool = True
+) -> "Erle | None":
+    """`serve`, and then print the result. Unless it is to `measure`, the ERLE is the canceller's latest figure."""
     from aec.live.outlets.erle import ErleOutlet
 
-    erle = ErleOutlet(engine)
-    serve(engine, plan, greeting=greeting, go_on=go_on, events_only=events_only)
-    measured = erle.finish()
-    _report(engine, measured, list(plan) if engine.status.seconds else [], as_json=as_json)
-    return measured
+    meter = ErleOutlet(engine) if measure else None
+    serve(engine, plan, screen, go_on=go_on)
+    erle = meter.finish() if meter else None
+    _report(engine, erle, list(plan) if engine.status.seconds else [], as_json=as_json)
+    return erle
 
 
-def serve(engine: "Engine", plan: "Plan", *, greeting: str, go_on: Callable[[], bool], events_only: bool) -> None:
+def serve(engine: "Engine", plan: "Plan", screen: Screen, *, go_on: Callable[[], bool]) -> None:
     """Run until the engine ends, `go_on` says no, or a signal comes."""
     from aec.cli.display import drivers_silenced, status_display
     from aec.live.devices.threads import hurry
@@ -71,16 +74,15 @@ def serve(engine: "Engine", plan: "Plan", *, greeting: str, go_on: Callable[[], 
         record(engine, plan)
     atexit.register(gc.collect)  # soxr prints a page about leaks if a resampler is left in a reference cycle
     hurry(real_time=False)
-    with _stop_requests() as stop, drivers_silenced(), engine, status_display(greeting, events_only) as show:
-        pause_s = REFRESH_S
+    with _stop_requests() as stop, drivers_silenced(), engine, status_display(*screen) as show:
+        pause_s = LOG_REFRESH_S if screen.events_only and not sys.stderr.isatty() else REFRESH_S
         while not (engine.wait(pause_s) or stop.is_set()) and go_on():
-            show(status := engine.status)
-            pause_s = REFRESH_S if status.listening else RESTING_REFRESH_S
+            show(engine.status)
 
 
-def _report(engine: "Engine", erle: "Erle", files: list[Path], *, as_json: bool) -> None:
+def _report(engine: "Engine", erle: "Erle | None", files: list[Path], *, as_json: bool) -> None:
     status, rate = engine.status, engine.settings.sample_rate
-    if as_json:
+    if as_json and erle:
         print_json(
             {
                 "erle_db": erle.erle_db,
@@ -98,10 +100,14 @@ def _report(engine: "Engine", erle: "Erle", files: list[Path], *, as_json: bool)
     rows = {
         "Ran": f"{status.seconds:.1f} s at {rate} Hz",
         "Delay": "no echo found" if status.delay_ms is None else figure(status.delay_ms, "ms"),
-        "ERLE": erle_line(erle),
+        "ERLE": erle_line(erle) if erle else _lately(status.recent_erle_db),
         "Xruns": f"{status.xruns}, with {status.lost_s:.1f} s of sound lost" if status.lost_s else str(status.xruns),
     }
     print_summary(rows | ({"Wrote": ", ".join(map(str, files))} if files else {}))
+
+
+def _lately(erle_db: float | None) -> str:
+    return "not measured" if erle_db is None else f"{figure(erle_db, 'dB')} when the far end last talked alone"
 
 
 @contextlib.contextmanager

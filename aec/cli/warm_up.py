@@ -1,8 +1,11 @@
 """`aec warm-up`: all the compiling, ahead of time."""
 
+import contextlib
+
 import click
 
 from aec.algorithms import ALGORITHMS
+from aec.errors import RunError
 
 
 @click.command("warm-up", short_help="Compile everything now, so that no later run waits.")
@@ -13,6 +16,11 @@ def warm_up() -> None:
     from aec.canceller import EchoCanceller
     from aec.filters.choosing import named_filter
     from aec.kernels.cache import require_kept
+    from aec.live.call.delivery import Delivery
+    from aec.live.call.intake import Intake
+    from aec.live.devices.libpulse import Loop
+    from aec.live.devices.server_card import listener
+    from aec.live.transport.clocks import FedClocks
     from aec.live.transport.resampler import Resampler
 
     for domain, algorithms in ALGORITHMS.items():
@@ -22,5 +30,12 @@ def warm_up() -> None:
         for silence in np.zeros(1, np.float32), np.zeros(1, np.float64):
             named_filter(algorithm, taps=64).process(silence, silence)
     Resampler(48_000, 16_000, channels=1)
+    FedClocks(48_000, channels=1, step_s=0.01, backlog_s=0.1)
+    with contextlib.suppress(RunError):  # only Linux has the sound server's library, and not every one
+        loop = Loop()
+        Intake(loop, 48_000, speakers=1, block=512)
+        Delivery(48_000, margin_s=0.01)
+        listener(loop)
+        loop.close()
     require_kept()
     click.echo("Everything is compiled.")

@@ -1,5 +1,6 @@
 """Play a signal and keep what comes back, for measuring a sound card and its room."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +20,9 @@ class Capture:
     xruns: int
 
 
-def play_and_record(signal: NDArray[np.floating], device: Device) -> Capture:
+def play_and_record(
+    signal: NDArray[np.floating], device: Device, *, progress: Callable[[float], None] = lambda seconds: None
+) -> Capture:
     """Play a mono signal at `device.rate` and record for just as long; end it with silence to hear its echo out."""
     source = Ring(max(1, len(signal)), 1)
     source.write(signal.astype(np.float32)[:, None])
@@ -27,6 +30,7 @@ def play_and_record(signal: NDArray[np.floating], device: Device) -> Capture:
         blocks = [stream.take()]
         captured = len(blocks[0][0])
         while captured + stream.dropped < len(signal):
+            progress(captured / device.rate)
             blocks.append(stream.take())
             captured += len(blocks[-1][0])
     mic, far = (np.concatenate(parts)[: len(signal), 0] for parts in zip(*blocks, strict=True))

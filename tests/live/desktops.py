@@ -11,7 +11,6 @@ import sys
 import tempfile
 import threading
 import time
-from pathlib import Path
 
 import numpy as np
 import soundfile
@@ -34,7 +33,7 @@ context.modules = [
     args = {
       audio.position = [ MONO ]
       filter.graph = { nodes = [ { type = builtin name = room label = convolver config = { filename = "RESPONSE" } } ] }
-      capture.props = { node.name = ear target.object = speakers stream.capture.sink = true node.dont-reconnect = true }
+      capture.props = { node.name = ear target.object = SINK stream.capture.sink = true node.dont-reconnect = true }
       playback.props = { node.name = mouth target.object = air node.dont-reconnect = true }
     }
   }
@@ -51,8 +50,7 @@ class Desktop(Processes):
         super().__init__(folder)
         for program in ("pactl", *self.programs):
             require(shutil.which(program), program)
-        self.home = Path(self.enter_context(tempfile.TemporaryDirectory()))  # a socket's path must be short
-        self.env |= {name: str(self.home) for name in ("XDG_RUNTIME_DIR", "XDG_CONFIG_HOME", "PULSE_STATE_PATH")}
+        self.env |= {name: str(self.home) for name in ("XDG_CONFIG_HOME", "PULSE_STATE_PATH")}
         self.env |= {"PULSE_SERVER": f"unix:{self.home}/pulse/native", "PULSE_COOKIE": f"{self.home}/cookie"}
         self.env["DBUS_SESSION_BUS_ADDRESS"] = f"unix:path={self.home}/bus"
         self.daemons = []
@@ -97,6 +95,13 @@ class Desktop(Processes):
         streams = [each for each in self.pactl("list", "source-outputs").split("\n\n") if '"aec call"' in each]
         return {names.get(each.partition("Source: ")[2].split()[0]) for each in streams}
 
+    def streams(self, kind, app):
+        """The numbers of an app's "sink-inputs" or "source-outputs"."""
+        return [each.split()[2][1:] for each in self.pactl("list", kind).split("\n\n") if f'"{app}"' in each]
+
+    def is_muted(self, source):
+        return "yes" in self.pactl("get-source-mute", source)
+
     def change_db(self, sink, sound, source="mic"):
         """How much louder `aec_microphone` is than `source` while `sound` plays."""
         with self.listen("aec_microphone") as clean, self.listen(source) as mic:
@@ -127,9 +132,10 @@ class Desktop(Processes):
             return self.start("pacat", "-d", sink, *layout, "--latency-msec=200", stdin=file)
 
     @contextlib.contextmanager
-    def listen(self, source, channels=1):
+    def listen(self, source, channels=1, *, movable=False):
+        """Unless it is `movable`, as call apps are, PipeWire does not move it along with the default."""
         heard, layout = Heard(), self._layout(channels)
-        stay = "--property=node.dont-reconnect=true"  # or PipeWire moves it along with the default
+        stay = f"--property=node.dont-reconnect={str(not movable).lower()}"
         recorder = self.start("parec", "-d", source, *layout, stay, "--latency-msec=10", stdout=subprocess.PIPE)
         thread = threading.Thread(target=heard.collect, args=(recorder.stdout, self.rate * channels))
         thread.start()
@@ -165,11 +171,11 @@ class PulseAudio(Desktop):
         flags = ["-n", "--daemonize=no", "--exit-idle-time=-1", "--use-pid-file=no"]
         self.server = self._daemon("pulseaudio", *flags, "-L", protocol)
 
-    def add_room(self):
+    def add_room(self, sink="speakers"):
         pipe = subprocess.PIPE
         room = self.start(sys.executable, "-m", "tests.live.pulse_room", stdin=pipe, stdout=pipe)
         room.stdout.raw.read(1)  # it is ready
-        ear = self.start("parec", "-d", "speakers.monitor", *self._layout(2), "--latency-msec=20", stdout=room.stdin)
+        ear = self.start("parec", "-d", f"{sink}.monitor", *self._layout(2), "--latency-msec=20", stdout=room.stdin)
         mouth = self.start("pacat", "-d", "air", *self._layout(1), "--latency-msec=80", stdin=room.stdout)
         hurry(room, ear, mouth)
 
@@ -187,12 +193,14 @@ class PipeWire(Desktop):
         self._daemon("wireplumber")
         self.server = self._daemon("pipewire-pulse")
 
-    def add_room(self):
+    def add_room(self, sink="speakers"):
         """A convolver inside the server's own graph, so that a busy machine does not move the echo."""
         soundfile.write(
             self.home / "room.wav", np.pad(small_room(self.rate), (self.rate // 100, 0)), self.rate, "FLOAT"
         )
-        (self.home / "room.conf").write_text(PIPEWIRE_ROOM.replace("RESPONSE", str(self.home / "room.wav")))
+        (self.home / "room.conf").write_text(
+            PIPEWIRE_ROOM.replace("SINK", sink).replace("RESPONSE", str(self.home / "room.wav"))
+        )
         self._daemon("pipewire", "-c", self.home / "room.conf")
         links = "pw-link", "--links"
         wait_until(lambda: subprocess.check_output(links, env=self.env).count(b"mouth:") > 1, "the room")

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.util
+import json
 import os
 import shutil
 import signal
@@ -86,11 +87,14 @@ class Processes(contextlib.ExitStack):
     def __init__(self, folder):
         super().__init__()
         self.folder = folder
+        self.home = Path(self.enter_context(tempfile.TemporaryDirectory()))  # a socket's path must be short
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("PULSE_")}
         # Each kind of server is looked for in a place where only a test can have put one.
         self.env = inherited | {
             "PYTHONPATH": str(ROOT),
             "XDG_STATE_HOME": str(folder),
+            "LOCALAPPDATA": str(folder),
+            "XDG_RUNTIME_DIR": str(self.home),
             "JACK_DEFAULT_SERVER": "aec-test-absent",
             "JACK_NO_START_SERVER": "1",
             "JACK_NO_AUDIO_RESERVATION": "1",
@@ -105,6 +109,9 @@ class Processes(contextlib.ExitStack):
 
     def aec(self, *arguments, **options):
         return Command(self, *arguments, **options)
+
+    def status(self):
+        return json.loads(self.aec("status", "--json").finish())
 
     @staticmethod
     def _end(process):

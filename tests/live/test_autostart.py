@@ -1,4 +1,4 @@
-"""`aec autostart`, with a systemctl that only notes what it is asked."""
+"""`aec autostart` and `aec uninstall`, with a stand-in for systemctl that runs the unit."""
 
 import os
 import shutil
@@ -6,57 +6,109 @@ import subprocess
 import sys
 
 import pytest
-from click.testing import CliRunner
 
-from aec.cli import main
+from tests.live.calls import TALKER, is_heard, is_silent
+from tests.live.servers import ROOT, wait_until
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="systemd is Linux's")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="systemd is Linux's")]
+
+
+def with_systemctl(processes):
+    """Returns the place of the unit."""
+    program = processes.folder / "systemctl"
+    program.write_text(f'#!/bin/sh\nexec "{sys.executable}" "{ROOT}/tests/live/systemctl.py" "$@"')
+    program.chmod(0o755)
+    processes.env["PATH"] = f"{processes.folder}{os.pathsep}{os.environ['PATH']}"
+    processes.env["XDG_CONFIG_HOME"] = str(processes.home)
+    processes.callback(subprocess.run, [program, "--user", "stop"], env=dict(processes.env))
+    return processes.home / "systemd/user/aec-call.service"
 
 
 @pytest.fixture
-def unit(tmp_path, monkeypatch):
-    (tmp_path / "systemctl").write_text(
-        f'#!/bin/sh\necho "$@" >> "{tmp_path}/asked"\necho "$FAULT" >&2\ntest -z "$FAULT"'
-    )
-    (tmp_path / "systemctl").chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
-    return tmp_path / "systemd/user/aec-call.service"
+def unit(no_server):
+    return with_systemctl(no_server)
 
 
-def autostart(*arguments):
-    return CliRunner().invoke(main, ["autostart", *arguments])
+def test_a_muted_call_stays_muted_through_a_restart_and_uninstalling_leaves_nothing(desktop, tmp_path):
+    desktop.open()
+    modules, unit = desktop.names("modules"), with_systemctl(desktop)
+    assert "runs now" in desktop.aec("autostart", "on").finish()
+    desktop.set_default("source", "aec_microphone")
+    desktop.aec("mute").finish()
+    with desktop.listen("aec_microphone", movable=True) as app:
+        talking = desktop.play("air", TALKER.repeat(20))
+        desktop.aec("autostart", "on", "--denoise").finish()
+        assert {"muted": True, "denoise": True, "apps": ["parec"]}.items() <= desktop.status().items()
+        desktop.aec("uninstall").finish(status=2)
+        desktop.aec("autostart", "off").finish()
+        assert is_silent(app)
+        talking.kill()
+        desktop.aec("unmute").finish()
+        wait_until(lambda: not app.sound[-4800:].any(), "the talker to end")
+        assert is_heard(desktop, app)
+
+    desktop.aec("autostart", "on").finish()
+    (package := tmp_path / "aec/__pycache__").mkdir(parents=True)  # in place of this checkout, whose kernels are in use
+    (package / "run.kernel").touch()
+    uninstall = f"import aec.cli; aec.__file__ = '{package}'; aec.cli.main(['uninstall'])"
+    assert desktop.start(sys.executable, "-c", uninstall).wait() == 0
+    desktop.aec("status").finish(status=1)
+    assert not unit.exists() and not (tmp_path / "aec").exists() and not list(desktop.home.glob("aec*"))
+    assert desktop.names("modules") == modules
+    assert desktop.pactl("get-default-source").strip() == "mic"
 
 
-def test_on_installs_and_starts_the_unit_and_off_takes_it_away(unit, tmp_path):
-    assert autostart("on", "--input-device", 'Zoë\'s "100%" $HOME\nmic').exit_code == 0
+def test_beside_a_call_that_was_started_by_hand_it_does_not_claim_to_run(pulse_room):
+    unit = with_systemctl(pulse_room)
+    call = pulse_room.aec("call").running()
+    said = pulse_room.aec("autostart", "on").finish()
+    assert "runs now" not in said and f"process {call.process.pid}" in said
+    assert unit.exists() and not pulse_room.status()["service"]
+
+
+def test_a_unit_that_does_not_start_is_reported_and_taken_away(pulse_room):
+    unit = with_systemctl(pulse_room)
+    pulse_room.add_microphone("aec_microphone", hears="air")
+    refused = pulse_room.aec("autostart", "on")
+    assert refused.finish(status=1) == "" and "did not start" in refused.messages
+    assert not unit.exists()
+
+
+def test_without_libpulse_the_unit_ends_with_a_status_that_is_not_retried(no_server):
+    without = "import sys, aec.cli; sys.modules['pulsectl'] = None; aec.cli.main(['call', '--service'])"
+    assert no_server.start(sys.executable, "-c", without).wait() == 2
+    assert "RestartPreventExitStatus=2 " in (ROOT / "aec/live/call/aec-call.service").read_text()
+
+
+def test_names_stay_text_in_a_unit_that_systemd_finds_no_fault_in(no_server, unit):
+    no_server.aec("autostart", "on", "--input-device", 'Zoë\'s "100%" $HOME\nmic').finish()
     (command,) = (line for line in unit.read_text(encoding="utf-8").splitlines() if line.startswith("ExecStart="))
     assert command.startswith(f'ExecStart="{sys.executable}"')
     assert command.endswith(r'''"call" "--service" "--input-device" "Zoë's \"100%%\" $$HOME\nmic"''')
-    assert autostart("off").exit_code == autostart("off").exit_code == 0
+    if shutil.which("systemd-analyze"):
+        verify = no_server.start("systemd-analyze", "--user", "verify", unit, stderr=subprocess.PIPE, text=True)
+        complaints = verify.communicate()[1]
+        assert (verify.returncode, "aec-call" in complaints) == (0, False), complaints
+    for _ in range(2):
+        no_server.aec("autostart", "off").finish()
     assert not unit.exists()
-    asked = [line.split()[1] for line in (tmp_path / "asked").read_text().splitlines()]
-    assert asked == ["daemon-reload", "enable", "restart", "disable", "daemon-reload"]
 
 
-@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd is not installed")
-def test_systemd_finds_no_fault_in_the_unit(unit, tmp_path):
-    autostart("on", "--output-device", "100% $loud")
-    environment = os.environ | {"XDG_RUNTIME_DIR": str(tmp_path)}
-    verify = subprocess.run(
-        ["systemd-analyze", "--user", "verify", unit], env=environment, capture_output=True, text=True
-    )
-    assert (verify.returncode, "aec-call" in verify.stderr) == (0, False), verify.stderr
+def test_a_setting_that_cannot_keep_up_is_refused_before_anything_is_installed(no_server, unit):
+    slow = "import aec.cli, aec.live.engine.budget as b; b.MAX_LOAD = 0; aec.cli.main(['autostart', 'on'])"
+    assert no_server.start(sys.executable, "-c", slow).wait() == 2
+    assert not unit.exists()
 
 
 @pytest.mark.parametrize("options", [["--loud"], ["--tail-ms", "1"], ["--record", "calls"]])
-def test_wrong_options_are_refused_before_anything_is_installed(unit, options):
-    assert autostart("on", *options).exit_code == 2
+def test_wrong_options_are_refused_before_anything_is_installed(no_server, unit, options):
+    no_server.aec("autostart", "on", *options).finish(status=2)
     assert not unit.exists()
 
 
-def test_a_session_without_systemd_is_told_so_and_left_as_it_was(unit, monkeypatch):
-    monkeypatch.setenv("FAULT", "Failed to connect to bus")
-    result = autostart("on")
-    assert (result.exit_code, "Failed to connect to bus" in result.stderr) == (1, True)
+def test_a_session_without_systemd_is_told_so_and_left_as_it_was(no_server, unit):
+    no_server.env["FAULT"] = "Failed to connect to bus"
+    refused = no_server.aec("autostart", "on")
+    refused.finish(status=1)
+    assert "Failed to connect to bus" in refused.messages
     assert not unit.exists()

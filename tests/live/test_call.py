@@ -2,6 +2,7 @@
 
 import json
 import signal
+import subprocess
 import time
 
 import numpy as np
@@ -10,39 +11,14 @@ import soundfile
 
 from aec.live.call import news
 from aec.live.call.server import connect
+from tests.live.calls import FOLLOW_S, RATE, is_heard, listens_to, removes_30_db
+from tests.live.desktops import MONO, PipeWire
 from tests.live.servers import frozen, wait_until
 from tests.signals import ratio_db, speech
 
 pytestmark = pytest.mark.slow
 
-RATE = 48_000
-TALKER = speech(0.6, RATE, seed=9)
-FOLLOW_S = 2
-
-
-def removes_30_db(desktop):
-    """A busy machine starves the room too, and then its echo jumps, so there are several tries."""
-    changes_db = []
-    for seed in range(1, 7):
-        changes_db.append(desktop.change_db("speakers", speech(1.5, RATE, seed)))
-        if changes_db[-1] < -30:
-            return True
-    pytest.fail(f"the echo changed by {changes_db} dB")
-
-
-def is_heard(desktop, app, sink="air"):
-    """By an app that has been recording all along."""
-    start = len(app.sound)
-    desktop.play(sink, TALKER).wait()
-    return wait_until(lambda: abs(ratio_db(app.sound[start:], TALKER)) < 2, "the talker", 3)
-
-
-def listens_to(desktop, *sources):
-    """The last look begins after the time is up, since a look itself can be slow."""
-    deadline = time.monotonic() + FOLLOW_S
-    while time.monotonic() < deadline and desktop.recorded_by_aec() != set(sources):
-        time.sleep(0.05)
-    assert desktop.recorded_by_aec() == set(sources)
+CLEANED = "aec_microphone:capture_MONO"
 
 
 def test_a_day_of_calls_on_changing_devices(desktop):
@@ -204,3 +180,40 @@ def test_a_new_default_is_noticed_when_the_server_fails_to_announce_it(pulse_roo
         pulse_room.set_default("sink", "air")
         wait_until(lambda: heard.wait(0.1), "the news", FOLLOW_S)
         assert heard.defaults() == ("mic", "air")
+
+
+def test_a_loudspeaker_that_is_not_the_default_is_cancelled_too(desktop):
+    desktop.open()
+    desktop.add_sink("dock", "channels=2")
+    desktop.add_room("dock")
+    desktop.aec("call").running()
+    with desktop.listen("aec_microphone") as app:
+        desktop.play("speakers", speech(10, RATE, seed=20))  # into headphones, as it were
+        assert removes_30_db(desktop, "dock")
+        assert desktop.status()["loudspeakers"] == ["speakers", "dock"]
+        assert is_heard(desktop, app)
+
+
+def test_an_effects_host_that_is_linked_port_to_port_wakes_it_and_is_never_its_microphone(tmp_path):
+    with PipeWire(tmp_path) as desktop:
+        desktop.open()
+        desktop.aec("call").running()
+        desktop.pactl("load-module", "module-null-sink", "sink_name=effects media.class=Audio/Source/Virtual", MONO)
+        loose = "node.autoconnect=false"
+        desktop.start("pw-loopback", "-m", "[MONO]", "-i", f"node.name=in {loose}", "-o", f"node.name=out {loose}")
+        desktop.start("pw-record", "--target=0", "--channels=1", tmp_path / "linked.wav")
+
+        def link(*ends):
+            wait_until(lambda: desktop.start("pw-link", *ends, stderr=subprocess.DEVNULL).wait() == 0, "the ports", 5)
+
+        link(CLEANED, "pw-record:input_MONO")
+        listens_to(desktop, "mic", "speakers.monitor")
+        link("--disconnect", CLEANED, "pw-record:input_MONO")
+        listens_to(desktop)
+
+        link(CLEANED, "in:input_MONO")
+        link("out:output_MONO", "effects:input_MONO")
+        desktop.set_default("source", "effects")
+        with desktop.listen("effects") as app:
+            listens_to(desktop, "mic", "speakers.monitor")
+            assert is_heard(desktop, app)

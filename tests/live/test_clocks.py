@@ -9,7 +9,8 @@ import aec
 from aec.live import SoundCard
 from aec.live.devices.device import Listing
 from aec.live.transport import stream
-from aec.live.transport.clocks import PATIENCE_S, TwoClocks
+from aec.live.transport.clocks import FedClocks
+from aec.live.transport.pairing import PATIENCE_S
 from aec.live.transport.resampler import Resampler
 from aec.live.transport.ring import Ring
 from aec.live.transport.split import SplitStream, play_and_listen
@@ -21,7 +22,11 @@ RATE, BLOCK = 8_000, 160
 
 
 def new_clocks(channels=2):
-    return TwoClocks(RATE, channels, step_s=0.002, backlog_s=0.5)
+    return FedClocks(RATE, channels, step_s=0.002, backlog_s=0.5)
+
+
+def speed(clocks):
+    return clocks.pairing.fars[0]["speed"]
 
 
 def arrivals(seconds, *, ppm=0, start_s=0.0, lost=(0, 0), stall=(0, 0), seed=0):
@@ -40,8 +45,8 @@ def pair(clocks, mic, far, mic_sound, far_sound):
     events = [(*event, add, sound) for side, add, sound in sides for event in side]
     for now, number, taken, add, sound in sorted(events, key=lambda event: event[0]):
         add(sound(int(number), taken), now)
-        if both := clocks.take():
-            yield now, *both
+        if len((both := clocks.take())[0]):
+            yield now, *map(np.copy, both)
 
 
 def timing(mic, far, clocks=None):
@@ -73,13 +78,13 @@ def test_between_two_clocks_no_frame_is_lost_and_the_delay_does_not_grow(ppm, se
     assert np.abs(lag_s[now > 1]).max() < 0.004
     assert np.abs(np.diff(lag_s[now > 1])).max() < 0.1 / RATE
     assert waited_s[now > seconds - 60].max() < 0.035
-    assert 1e6 * (1 - clocks.speed) == pytest.approx(ppm, abs=3)
+    assert 1e6 * (1 - speed(clocks)) == pytest.approx(ppm, abs=3)
 
 
 def test_on_one_clock_the_far_end_is_not_resampled():
     clocks = new_clocks()
     now, _, lag_s = timing(arrivals(60), arrivals(61, start_s=0.0137, seed=1), clocks)
-    assert clocks.speed == 1
+    assert speed(clocks) == 1
     assert np.abs(lag_s[now > 0.2]).max() < 0.001
 
 
@@ -89,7 +94,7 @@ def test_after_one_stream_has_lost_sound_the_two_are_paired_again(side, lost_s):
     clocks, lost = new_clocks(), {"mic": (0, 0), "far": (0, 0), side: (5.01, 5.01 + lost_s)}
     now, _, lag_s = timing(arrivals(15, lost=lost["mic"]), arrivals(16, lost=lost["far"], seed=1), clocks)
     assert np.abs(lag_s[now > 5 + lost_s + 1.6]).max() < 0.001
-    assert clocks.speed == 1
+    assert speed(clocks) == 1
 
 
 def test_a_microphone_that_keeps_losing_sound_is_never_far_from_its_reference():
@@ -152,6 +157,20 @@ def test_a_card_whose_microphone_has_a_clock_of_its_own_has_no_gap(ppm, monkeypa
             frames, unpaired = frames + len(mic), unpaired + (1 < now < 299) * np.sum(far < 0.9)
     assert (feed.xruns, feed.lost_s, unpaired) == (0, 0, 0)
     assert frames == pytest.approx(160 * len(ticks), abs=0.03 * microphone.rate)
+
+
+def test_two_loudspeakers_at_two_rates_lie_side_by_side(monkeypatch):
+    clock = types.SimpleNamespace(now=1.0, perf_counter=lambda: clock.now)
+    monkeypatch.setattr(stream, "time", clock)
+    cards = SteppedCard(), SteppedCard(), SteppedCard()
+    cards[2].rate = 48_000
+    with SplitStream(cards[0], *(DeviceStream(card, inputs=2) for card in cards[1:]), lead_s=0) as feed:
+        for clock.now in 1 + np.arange(50) / 100:
+            for card, levels in zip(cards, ([0.1], [0.2, 0.3], [0.4, 0.5]), strict=True):
+                heard = np.tile(np.float32(levels), (card.rate // 100, 1))
+                card._exchange(heard, heard[:, :0], False)
+            mic, far = feed.take()
+    np.testing.assert_allclose(np.hstack([mic, far]), np.tile([0.1, 0.2, 0.3, 0.4, 0.5], (160, 1)), atol=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -29,10 +29,10 @@ class Player:
         answer, self._answer = self._answer, None
         return answer
 
-    def play(self):
-        was_dry, self._dry = self._dry, self.fill < BLOCK // 2
+    def play(self, count=BLOCK // 2):
+        was_dry, self._dry = self._dry, self.fill < count
         self.underruns += self._dry and not was_dry
-        self.fill -= 0 if self._dry else BLOCK // 2
+        self.fill -= 0 if self._dry else count
 
 
 @pytest.fixture
@@ -79,3 +79,8 @@ def test_a_regular_hiccup_is_soon_ridden_out_and_a_single_one_costs_no_delay(run
     xruns, *_ = run(200, stalls=[(start, start + 0.025) for start in range(10, 200, 10)])
     assert xruns <= 4
     assert run(20, stalls=[(5, 5.025)])[1][-300:].max() < 0.025
+
+
+def test_a_busy_machine_at_most_doubles_the_delay(run):
+    _, delays_s, _ = run(120, stalls=[(start, start + 0.045) for start in range(3, 100, 3)])
+    assert np.percentile(delays_s, 90) < 0.065

@@ -228,7 +228,7 @@ def test_the_simulated_card_keeps_to_real_time():
     assert time.monotonic() - start > 0.98
 
 
-def test_an_echo_path_that_comes_back_is_cancelled_from_its_first_second():
+def test_an_echo_path_that_comes_back_is_cancelled_from_its_first_second(monkeypatch):
     far, paths = speech(4), {"speakers": small_room(RATE), "dock": -np.roll(small_room(RATE), 700)}
     script = [("speakers", far), (None, far[:0]), ("dock", far), (None, far[:0]), ("speakers", speech(1, seed=1))]
 
@@ -244,6 +244,9 @@ def test_an_echo_path_that_comes_back_is_cancelled_from_its_first_second():
             return heard[:, None], played[:, None]
 
     engine = Engine(Calls(), Settings(suppress=False), duration_s=9)
+    for path in paths:
+        engine.prepare(path, 1)
+    monkeypatch.setattr("aec.live.engine.engine.EchoCanceller", None)  # the worker builds none
     signals = keep_blocks(engine)
     with engine:
         engine.wait(60)

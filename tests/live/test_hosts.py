@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 from aec.errors import RunError
 from aec.live import SoundCard
 from aec.live.devices import card, portaudio
-from aec.live.devices.device import Listing
-from aec.live.devices.wasapi_loopback import fold
+from aec.live.devices.device import Listing, fold
 from aec.live.devices.windows import WASAPI
 from tests.systems import windows_only
 

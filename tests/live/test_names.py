@@ -9,12 +9,14 @@ from aec.live import SoundCard
 from aec.live.call import cables
 from aec.live.devices import card
 from aec.live.devices.device import Listing
+from aec.live.devices.endpoints import Endpoints
 from aec.live.devices.names import choose
 from aec.live.devices.windows import WASAPI, with_true_rates
 from aec.live.monitor import monitor
 
 MICROPHONE, SPEAKERS = "Microphone (USB)", "Speakers (Realtek High Definition Audio)"
 ONE_CABLE = {"CABLE": "VB-Audio Virtual Cable"}
+CABLE_OUTPUT = "CABLE Output (VB-Audio Virtual Cable)"
 TWO_CABLES = {"CABLE-A": "VB-Audio Cable A", "CABLE-B": "VB-Audio Virtual Cable B"}
 
 
@@ -131,9 +133,25 @@ def test_the_only_cable_is_found_and_the_loudspeaker_is_listened_to(plug_in):
     found = route(output_device="speakers mme")
     assert found.advice == f"{SPEAKERS[:31]!r} as the speaker and 'CABLE Output' as the microphone"
     assert found.microphone_cable.output.name == "CABLE Input (VB-Audio Virtual Cable)"
-    assert (found.loopback().speaker.name, found.loopback().rate) == (SPEAKERS, 48_000)
-    with pytest.raises(InputError, match="only at 48000"):
-        route(rate=16_000).loopback()
+    assert [(each.speaker.name, each.rate) for each in found.loopbacks()] == [(SPEAKERS, 48_000)]
+
+
+@pytest.mark.parametrize("inputs", [(CABLE_OUTPUT, MICROPHONE), (MICROPHONE,), (CABLE_OUTPUT,)])
+def test_both_default_loudspeakers_are_listened_to_and_the_cable_is_never_the_microphone(plug_in, inputs):
+    plug_in(laptop(ONE_CABLE, "Headset"))
+    found = route(endpoints=Endpoints(inputs, ("Headset", SPEAKERS)))
+    assert found.card.input.name == MICROPHONE
+    assert [each.speaker.name for each in found.loopbacks()] == ["Headset", SPEAKERS]
+    assert found.is_microphone_cable(CABLE_OUTPUT) and not found.is_cable(MICROPHONE)
+
+
+def test_a_named_device_is_kept_when_its_default_changes_but_not_when_it_goes(plug_in):
+    plug_in(laptop(ONE_CABLE, "Headset"))
+    before = Endpoints((MICROPHONE,), (SPEAKERS,), frozenset({MICROPHONE, SPEAKERS, "Headset"}))
+    moved, unplugged = before._replace(default_outputs=("Headset",)), before._replace(present=frozenset({MICROPHONE}))
+    following, named = route(endpoints=before), route(endpoints=before, output_device="speakers")
+    assert [following.is_outdated(before, now) for now in (before, moved, unplugged)] == [False, True, True]
+    assert [named.is_outdated(before, now) for now in (before, moved, unplugged)] == [False, False, True]
 
 
 @pytest.mark.parametrize("drivers", [{}, TWO_CABLES])

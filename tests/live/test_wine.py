@@ -4,11 +4,13 @@ import json
 import os
 import re
 import subprocess
+import time
 
 import numpy as np
 import pytest
 import soundfile
 
+from tests.live.desktops import MONO
 from tests.live.servers import ROOT, Command
 from tests.signals import ratio_db, speech
 
@@ -90,3 +92,20 @@ def test_with_one_cable_a_call_listens_to_the_loudspeaker(laptop):
     add_cable(laptop, "to_app", "CABLE Input (VB-Audio Virtual Cable)")
     call = aec(laptop, "call", "--duration", 14).says("'CABLE Output' as the microphone")
     holds_a_call(laptop, call, app_plays_on="speakers")
+
+
+def test_a_call_starts_at_login_follows_the_default_for_communications_and_stays_muted(pulse_room):
+    add_cable(pulse_room, "from_app", "A")
+    add_cable(pulse_room, "to_app", "CABLE-B Input (VB-Audio Cable B)")
+    pulse_room.add_sink("desk")
+    pulse_room.add_microphone("headset", hears="desk", layout=f"{MONO} source_properties=device.description=Headset")
+    pulse_room.play("desk", np.tile(speech(2, RATE), 150))
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    day = pulse_room.start(WINDOWS_PYTHON, "-m", "tests.live.windows_day", **pipes)
+    for state in "muted", "unmuted":
+        assert state in map(str.strip, day.stdout)
+        with pulse_room.listen("to_app.monitor") as app:
+            time.sleep(1.5)
+        assert (app.sound.std() > 0.02) if state == "unmuted" else not app.sound.any()
+        print(file=day.stdin, flush=True)
+    assert day.wait(60) == 0

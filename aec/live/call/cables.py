@@ -1,33 +1,28 @@
-"""A call's route through virtual cables that the user has installed, such as BlackHole or VB-Cable."""
+"""Which devices a call uses where it goes through virtual cables, such as BlackHole or VB-Cable."""
 
 import re
-from concurrent.futures import Future
 from dataclasses import replace
-from typing import Self
-
-import numpy as np
 
 from aec.errors import InputError, Parameter
 from aec.live.devices.card import SoundCard
-from aec.live.devices.device import Device, Listing
+from aec.live.devices.device import Direction, Listing
+from aec.live.devices.endpoints import Endpoints
 from aec.live.devices.names import choose
 from aec.live.devices.portaudio import list_devices
-from aec.live.devices.threads import hurry, raise_failure, spawn
 from aec.live.devices.wasapi_loopback import WasapiLoopback
 from aec.live.devices.windows import WASAPI, twin
-from aec.live.engine.engine import Engine, Feed, Part
-from aec.live.transport.bridge import Bridge
-from aec.live.transport.ring import Ring
-from aec.live.transport.split import SplitStream, play_and_listen
-from aec.live.transport.stream import DeviceStream
-from aec.settings import Settings
 
 _VB_CABLE = re.compile(r"VB-Audio (?:Virtual )?Cable(?: ([A-D]))?\)")  # the driver, whatever its ends are called
 _END = re.compile(r" (Input|Output|In 16 ?ch) \(.*", re.IGNORECASE)  # MME cuts off what follows
+_NONE_KNOWN = Endpoints()
 
 
 class NamedCables:
-    """On Windows the loudspeaker can be listened to, so a speaker cable is not needed, and a VB-Cable is found."""
+    """On Windows the loudspeaker can be listened to, so a speaker cable is not needed, and a VB-Cable is found.
+
+    Call apps there use the default devices for communications, and other apps the plain defaults. So the microphone is
+    the first of those that is no cable, and both loudspeakers are listened to.
+    """
 
     def __init__(
         self,
@@ -38,29 +33,64 @@ class NamedCables:
         output_device: str | None,
         rate: int | None,
         buffer_ms: float,
+        endpoints: Endpoints = _NONE_KNOWN,
     ) -> None:
         self._devices = devices = list_devices()
         from_app = None if speaker_cable is None else choose(devices, speaker_cable, "input")
         to_app = self._only_vb_cable() if microphone_cable is None else choose(devices, microphone_cable, "output")
-        self.card = SoundCard.find(input_device, output_device, rate=rate, buffer_ms=buffer_ms)
-        self.speaker_cable = from_app and replace(self.card, input=from_app, output=None)
+        self._to_app, self._cables = to_app, {self._cable(end) for end in (from_app, to_app) if end}
+        self._follows = input_device is None, output_device is None
+        microphones = self._real("input", endpoints.default_inputs) if input_device is None else []
+        speakers = self._real("output", endpoints.default_outputs) if output_device is None else []
+        hosts = {choose(devices, *named).detail for named in _named(input_device, output_device)}
+        host = next(iter(hosts - {WASAPI}), WASAPI)
+        self.card = SoundCard.find(
+            (twin(devices, microphones[0], host) or microphones[0]).number if microphones else input_device,
+            (twin(devices, speakers[0], host) or speakers[0]).number if speakers else output_device,
+            rate=rate,
+            buffer_ms=buffer_ms,
+        )
+        others = [] if from_app else speakers[1:]
+        self.speakers = [self.card.sides[1], *others]
+        self.speaker_cable = replace(self.card, input=from_app, output=None) if from_app else None
         self.microphone_cable = replace(self.card, input=None, output=to_app)
+        self.offered_as = self._other_end(to_app)
         speaker = self._other_end(from_app) if from_app else self.card.sides[1].name
-        self.advice = f"{speaker!r} as the speaker and {self._other_end(to_app)!r} as the microphone"
-        if from_app and self._cable(from_app) == self._cable(to_app):
+        self.advice = f"{speaker!r} as the speaker and {self.offered_as!r} as the microphone"
+        if from_app and len(self._cables) == 1:
             raise InputError(f"{from_app.name!r} cannot carry both directions: a call needs two different cables")
         for option, side in zip(("input_device", "output_device"), self.card.sides, strict=True):
-            if self._cable(side) in (self._cable(end) for end in (from_app, to_app) if end):
+            if self._cable(side) in self._cables:
                 problem = f"{side.name!r} is a cable, so the call would feed itself"
                 raise InputError(f"{problem}: name a real ", Parameter(option))
 
-    def loopback(self) -> WasapiLoopback:
-        named = self.card.sides[1]
-        if not (speaker := named if named.detail == WASAPI else twin(self._devices, named, WASAPI)):
-            raise InputError(f"WASAPI cannot listen to {named}: name another ", Parameter("output_device"))
-        if speaker.rate != self.card.rate:
-            raise InputError(f"{speaker.name!r} cannot be listened to at {self.card.rate} Hz, only at {speaker.rate}")
-        return WasapiLoopback(speaker)
+    def loopbacks(self) -> list[WasapiLoopback]:
+        twins = [each if each.detail == WASAPI else twin(self._devices, each, WASAPI) for each in self.speakers]
+        if not twins[0]:
+            raise InputError(f"WASAPI cannot listen to {self.speakers[0]}: name another ", Parameter("output_device"))
+        return [WasapiLoopback(speaker) for speaker in twins if speaker]
+
+    def is_outdated(self, before: Endpoints, now: Endpoints) -> bool:
+        """Whether a default that is followed has changed, or a device in use has gone."""
+        changes = before.default_inputs != now.default_inputs, before.default_outputs != now.default_outputs
+        gone = {each.name for each in (self.card.sides[0], *self.speakers)} & (before.present - now.present)
+        return bool(gone) or any(follows and changed for follows, changed in zip(self._follows, changes, strict=True))
+
+    def is_cable(self, name: str) -> bool:
+        return bool(_VB_CABLE.search(name)) or _END.sub("", name) in self._cables
+
+    def is_microphone_cable(self, name: str) -> bool:
+        return self._cable(replace(self._to_app, name=name, detail=WASAPI)) == self._cable(self._to_app)
+
+    def _real(self, direction: Direction, defaults: tuple[str, ...]) -> list[Listing]:
+        """The defaults that are no cables. A microphone cable is often the default, so other microphones follow."""
+        usable = [
+            each
+            for each in self._devices
+            if each.detail == WASAPI and bool(each.inputs) == (direction == "input") and not self.is_cable(each.name)
+        ]
+        first = [each for name in defaults for each in usable if each.name == name]
+        return first + usable if defaults and direction == "input" else first
 
     def _only_vb_cable(self) -> Listing:
         ends = [each for each in self._devices if each.outputs and _VB_CABLE.search(each.name)]
@@ -78,49 +108,6 @@ class NamedCables:
         return cable if cable == end.name else f"{cable} {'Input' if end.inputs else 'Output'}"
 
 
-def cable_engine(route: NamedCables, settings: Settings, *, duration_s: float | None = None) -> Engine:
-    """far end → canceller → bridge → microphone cable"""
-    card = route.card
-    feed, parts = _played_from(route.speaker_cable, card) if route.speaker_cable else _overheard(route.loopback(), card)
-    to_app = Bridge(card.rate, min(2, route.microphone_cable.max_outputs))  # an app may take either channel
-    engine = Engine(feed, settings, duration_s=duration_s)
-    engine.outlets.append(lambda block: to_app.push(np.repeat(block.out, to_app.channels, axis=1)))
-    parts += [to_app, DeviceStream(route.microphone_cable, inputs=0, source=to_app)]
-    for part in parts:
-        engine.attach(part)
-    return engine
-
-
-def _played_from(cable: SoundCard, card: SoundCard) -> tuple[Feed, list[Part]]:
-    from_app = Bridge(card.rate, min(2, card.max_outputs, cable.max_inputs))
-    return play_and_listen(card, from_app), [from_app, _Intake(cable, from_app)]
-
-
-def _overheard(loopback: Device, card: SoundCard) -> tuple[Feed, list[Part]]:
-    """Silence is played all the while, since a loopback would stop, and lose its place, whenever apps are quiet."""
-    silence = DeviceStream(replace(card, input=None), inputs=0, source=Ring(1, 1))
-    far = DeviceStream(loopback, inputs=loopback.max_inputs)
-    return SplitStream(replace(card, output=None), far, lead_s=0), [silence]
-
-
-class _Intake(DeviceStream):
-    """An input stream with a thread that pushes its sound across a bridge."""
-
-    def __init__(self, device: Device, bridge: Bridge) -> None:
-        super().__init__(device, inputs=bridge.channels)
-        self._bridge = bridge
-        self._pump: Future[None]
-
-    def __enter__(self) -> Self:
-        super().__enter__()
-        self._pump = spawn(self._push)
-        return self
-
-    def check(self) -> None:
-        super().check()
-        raise_failure(self._pump)
-
-    def _push(self) -> None:
-        hurry(real_time=True)
-        while not self._closing.is_set():
-            self._bridge.push(self.take()[0])
+def _named(input_device: str | None, output_device: str | None) -> list[tuple[str, Direction]]:
+    sides: list[tuple[str | None, Direction]] = [(input_device, "input"), (output_device, "output")]
+    return [(name, direction) for name, direction in sides if name is not None]

@@ -1,17 +1,23 @@
-"""Which real microphone and loudspeaker a call uses. It only reads the user's choices, and never changes one."""
+"""Which real microphone and loudspeakers a call uses. It only reads the user's choices, and never changes one."""
 
 import contextlib
 import json
 import logging
-import os
-from pathlib import Path
+import math
+import time
+from typing import TypeGuard
 
 from aec.errors import InputError
+from aec.live.call.folders import state_folder
+from aec.live.call.scene import Scene
 from aec.live.call.server import Entry, listings
 from aec.live.devices.device import Direction
 from aec.live.devices.names import choose
+from aec.settings import MAX_FAR_CHANNELS
 
 REMEMBERED = 16
+MOST_SPEAKERS = MAX_FAR_CHANNELS // 2
+MOVING_S = 0.5
 
 
 class Named:
@@ -42,12 +48,38 @@ class Named:
         return next((device for device in devices if device.name == self._name), None)
 
 
-class DefaultSpeaker:
-    def require(self, devices: list[Entry]) -> None:
-        """A call can do without one."""
+class Speakers:
+    """The one that is named. Or else the default one, and every other that has played since the call began.
 
-    def pick(self, devices: list[Entry], default: str | None) -> Entry | None:
-        return next((device for device in devices if device.name == default), None)
+    One that has fallen silent stays, since each change of the set begins a new echo path.
+    """
+
+    def __init__(self, wanted: str | None) -> None:
+        self.named = Named(wanted, "output") if _is_named(wanted) else None
+        self._default: str | None = None
+        self._moved_at = -math.inf
+        self._others: set[str] = set()
+
+    @property
+    def settling(self) -> bool:
+        """Whether apps may still be on their way to a new default."""
+        return time.monotonic() < self._moved_at + MOVING_S
+
+    def pick(self, scene: Scene, default: str | None, microphone: Entry | None, *, in_call: bool) -> list[Entry]:
+        if self.named:
+            return list(filter(None, [self.named.pick(scene.real_sinks, default)]))
+        if self._default and default != self._default:
+            self._moved_at = time.monotonic()
+        self._default = default
+        ends = scene.loudspeakers(microphone)
+        if self.settling or not in_call:
+            self._others.clear()
+        else:
+            self._others |= {sink.name for sink in ends if scene.is_playing(sink)}
+        others = sorted((sink for sink in ends if sink.name in self._others - {default}), key=lambda sink: sink.name)
+        # A default that is a filter is heard at the loudspeaker behind it, once that plays.
+        first = [sink for sink in (ends if others else scene.real_sinks) if sink.name == default]
+        return (first + others)[:MOST_SPEAKERS]
 
 
 class DefaultMicrophone:
@@ -57,7 +89,7 @@ class DefaultMicrophone:
     """
 
     def __init__(self) -> None:
-        self._file = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "aec/microphones.json")
+        self._file = state_folder() / "microphones.json"
         self._latest_first: list[str] = []
         with contextlib.suppress(OSError, ValueError, TypeError):
             self._latest_first = [str(name) for name in json.loads(self._file.read_text(encoding="utf-8"))]
@@ -85,3 +117,11 @@ class DefaultMicrophone:
             with contextlib.suppress(OSError):  # then it is known for this run only
                 self._file.parent.mkdir(parents=True, exist_ok=True)
                 self._file.write_text(json.dumps(self._latest_first), encoding="utf-8")
+
+
+def microphone_choice(wanted: str | None) -> Named | DefaultMicrophone:
+    return Named(wanted, "input") if _is_named(wanted) else DefaultMicrophone()
+
+
+def _is_named(device: str | None) -> TypeGuard[str]:
+    return device not in (None, "default", "pulse")

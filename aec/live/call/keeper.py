@@ -1,23 +1,29 @@
 """The thread that watches the sound server: it keeps `aec_microphone` there, and says what is to be listened to."""
 
+import contextlib
 import logging
 import os
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future, wait
-from typing import NamedTuple, Self, TypeGuard
+from typing import NamedTuple, Self
 
 from aec.errors import InputError, RunError
-from aec.live.call import virtual
-from aec.live.call.choice import DefaultMicrophone, DefaultSpeaker, Named
-from aec.live.call.news import News
-from aec.live.call.server import ANSWER_LIMIT_S, Entry, Server, connect, pulsectl
-from aec.live.call.virtual import MICROPHONE
+from aec.live.call import standby, virtual
+from aec.live.call.choice import Speakers, microphone_choice
+from aec.live.call.graph import GraphWatch
+from aec.live.call.news import BURST_S, News
+from aec.live.call.scene import INTERNAL, MICROPHONE, Scene
+from aec.live.call.server import ANSWER_LIMIT_S, CLIENT, Entry, Server, connect, is_pipewire, processes_named, pulsectl
+from aec.live.call.wiring import Wiring
 from aec.live.devices.threads import hurry, raise_failure, spawn
 
-CLIENT = "aec call (devices)"
+RATE = 48_000
 RETRY_S = 0.5
-SETTLING_S = 0.3  # for PipeWire to make a new `aec_microphone` the default again, if it was
+SETTLING_S = 0.15  # for PipeWire to list a new device, restore its mute and make it the default again, if it was
+SOON_S = 0.05
+BURST_IN_CALL_S = 0.1  # a look costs as much as twenty blocks
 
 log = logging.getLogger("aec")
 
@@ -32,7 +38,7 @@ class End(NamedTuple):
 
 class Route(NamedTuple):
     microphone: End
-    speaker: End | None  # its monitor
+    speakers: tuple[End, ...]  # their monitors
 
 
 class Keeper:
@@ -40,32 +46,47 @@ class Keeper:
 
     xruns = 0
 
-    def __init__(self, *, input_device: str | None, output_device: str | None, rate: int, patient: bool) -> None:
+    def __init__(self, *, input_device: str | None, output_device: str | None, rate: int | None, patient: bool) -> None:
         """Unless `patient`, a named device that a running server does not have is an error."""
         pulsectl()
         self.route: Route | None = None
         self.changed = threading.Event()
-        self._microphone = Named(input_device, "input") if _is_named(input_device) else DefaultMicrophone()
-        self._speaker = Named(output_device, "output") if _is_named(output_device) else DefaultSpeaker()
-        self._rate, self._patient = rate, patient
+        self.prepare: Callable[[Route], None] = lambda route: None  # called in this thread, before a route is taken
+        self.wiring = Wiring()
+        self.rate, self._patient, self._input_device = rate or RATE, patient, input_device
+        self._microphone, self._speakers = microphone_choice(input_device), Speakers(output_device)
+        self._muted = False  # as last seen, for a server that restarts
         self._said: dict[str, str] = {}
         self._started, self._closing = threading.Event(), threading.Event()
         self._thread: Future[None]
 
     def __enter__(self) -> Self:
-        self._thread = spawn(self._keep)
-        self._thread.add_done_callback(lambda _: self._started.set())
-        if not self._started.wait(ANSWER_LIMIT_S):
-            self._say("server", "The sound server does not answer; waiting for it.")
-        self.check()
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(standby.waiting(self._input_device))
+            self._thread = spawn(self._keep)
+            self._thread.add_done_callback(lambda _: self._started.set())
+            stack.callback(self._stop)
+            if not self._started.wait(2 * ANSWER_LIMIT_S):
+                self._say("server", "The sound server does not answer; waiting for it.")
+            self.check()
+            self._exit = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._closing.set()
-        wait([self._thread], ANSWER_LIMIT_S)  # the next start takes over what a frozen server is left with
+        self._exit.close()
 
     def check(self) -> None:
         raise_failure(self._thread)
+
+    def mute(self, muted: bool) -> None:
+        """The server holds the mute, so a mixer shows and changes the same one."""
+        self._muted = muted
+        standby.set_mute(muted)
+        self.wiring = self.wiring._replace(muted=muted)
+
+    def _stop(self) -> None:
+        self._closing.set()
+        wait([self._thread], ANSWER_LIMIT_S)  # the standby sees to what a frozen server is left with
 
     def _keep(self) -> None:
         hurry(real_time=True)  # or a busy machine would set it aside while it holds the GIL
@@ -79,90 +100,98 @@ class Keeper:
                 refused = isinstance(error, RunError)
                 reason = f"{error}; trying again." if refused else "No PulseAudio or PipeWire server; waiting for one."
                 self._say("server", reason)
+                self.wiring = Wiring(muted=self._muted, warnings=(reason,))
                 self._patient = True
                 self._started.set()
                 self._closing.wait(RETRY_S)
 
     def _serve(self, server: Server) -> None:
-        _refuse_a_second_run(server)
-        if not self._patient:
-            self._microphone.require([each for each in server.source_list() if not virtual.is_ours(each)])
-            self._speaker.require([each for each in server.sink_list() if not virtual.is_ours(each)])
-        news = News(server)
-        while not self._closing.is_set():
-            if news.wait(RETRY_S):
-                self._look(server, news)
-                self._started.set()
-        virtual.remove(server)
+        if (first := next(iter(processes_named(server, CLIENT)), None)) not in (None, str(os.getpid())):
+            raise InputError(f"aec call is already running, as process {first}")
+        standby.await_leaving(server)
+        news, again = News(server), False
+        with GraphWatch(wanted=is_pipewire(server), on_change=news.announce) as watch:
+            if not self._patient:
+                scene = Scene(server, watch.graph)
+                self._microphone.require(scene.real_sources)
+                if self._speakers.named:
+                    self._speakers.named.require(scene.real_sinks)
+            while not self._closing.is_set():
+                burst_s = BURST_IN_CALL_S if self.route else BURST_S
+                if news.wait(SOON_S if again else RETRY_S, burst_s) or (again and not self._speakers.settling):
+                    self._look(self._provided(server, watch), *news.defaults())
+                    again = self._speakers.settling
+                    self._started.set()
+            scene = Scene(server, watch.graph)
+            if virtual.step_aside(server, scene, self._microphone.pick(scene.real_sources, news.defaults()[0])):
+                state = "muted" if scene.cleaned and scene.cleaned.mute else "in use"
+                log.warning("%s stays while it is %s, but its echo is no longer cancelled.", MICROPHONE, state)
 
-    def _look(self, server: Server, news: News) -> None:
-        sinks, sources = server.sink_list(), server.source_list()
-        if virtual.provide(server, sinks + sources, self._rate):
+    def _provided(self, server: Server, watch: GraphWatch) -> Scene:
+        made = False
+        while virtual.provide(server, scene := Scene(server, watch.graph), self.rate):
+            made = True
             time.sleep(SETTLING_S)
-            sinks, sources = server.sink_list(), server.source_list()
+        if made and self._muted:
+            server.mute(scene.cleaned)
+        if virtual.gather_mutes(server, scene):
+            log.warning("A part of aec call was muted in a mixer, so %s is muted in its place.", MICROPHONE)
+        virtual.feed_from(server, scene)
+        virtual.keep_apps_out(server, scene.sinks, self.rate)
         if "server" in self._said:
             self._say("server", f"The sound server is there, and has {MICROPHONE}.")
-        virtual.keep_apps_out(server, sinks, self._rate)
-        default_source, default_sink = news.defaults()
-        fed, apps = _downstream(sources, server.source_output_list())
-        real_sources = [each for each in sources if not virtual.is_ours(each) and each.index not in fed]
-        microphone = self._microphone.pick(real_sources, default_source)
-        speaker = self._speaker.pick([each for each in sinks if not virtual.is_ours(each)], default_sink)
-        self._say("microphone", f"Microphone: {microphone.name if microphone else 'none, so the call is silent'}")
-        self._say("speaker", f"Loudspeaker: {speaker.name if speaker else 'none'}")
-        if default_sink == virtual.INTERNAL and not all(map(virtual.is_ours, sinks)):
-            self._say("output", f"Warning: {default_sink} is the default output, so apps play into the call.")
-        if apps or "apps" in self._said:
-            self._say("apps", "An app is recording." if apps else "No app is recording.")
-        if apps and microphone:
-            self._publish(
-                Route(_end(microphone, microphone.name), speaker and _end(speaker, speaker.monitor_source_name))
-            )
-        else:
-            self._publish(None)
+        return scene
+
+    def _look(self, scene: Scene, default_source: str | None, default_sink: str | None) -> None:
+        apps = scene.listeners()
+        microphone = self._microphone.pick(scene.real_sources, default_source)
+        speakers = self._speakers.pick(scene, default_sink, microphone, in_call=bool(apps))
+        monitors = tuple(_end(speaker, speaker.monitor_source_name) for speaker in speakers)
+        self._publish(Route(_end(microphone, microphone.name), monitors) if apps and microphone else None)
+        self._muted = bool(scene.cleaned and scene.cleaned.mute)
+        self.wiring = Wiring(
+            microphone=microphone and microphone.name,
+            loudspeakers=tuple(speaker.name for speaker in speakers),
+            offered_as=MICROPHONE,
+            muted=self._muted,
+            apps=tuple(apps),
+            raw_apps=tuple(scene.raw_listeners()),
+            warnings=_warnings(scene, microphone, speakers, default_sink),
+        )
+        self._tell(self.wiring)
+
+    def _tell(self, wiring: Wiring) -> None:
+        self._say("microphone", f"Microphone: {wiring.microphone or 'none, so the call is silent'}")
+        self._say("speaker", f"Loudspeaker: {', '.join(wiring.loudspeakers) or 'none'}")
+        if wiring.muted or "muted" in self._said:
+            self._say("muted", "Muted. To be heard again, run aec unmute." if wiring.muted else "Unmuted.")
+        if wiring.apps or "apps" in self._said:
+            self._say("apps", "An app is recording." if wiring.apps else "No app is recording.")
+        self._say("warnings", " ".join(f"Warning: {warning}" for warning in wiring.all_warnings))
 
     def _publish(self, route: Route | None) -> None:
         if route != self.route:
+            if route:
+                self.prepare(route)
             self.route = route
             self.changed.set()
 
     def _say(self, topic: str, news: str) -> None:
-        if self._said.get(topic) != news:
-            self._said[topic] = news
+        if news and self._said.get(topic) != news:
             log.warning("%s", news)
-
-
-def _is_named(device: str | None) -> TypeGuard[str]:
-    return device not in (None, "default", "pulse")
+        self._said[topic] = news
 
 
 def _end(device: Entry, source: str) -> End:
     return End(source, device.port_active and device.port_active.name, device.rate)
 
 
-def _downstream(sources: list[Entry], streams: list[Entry]) -> tuple[set[int], list[Entry]]:
-    """The sources that carry the cleaned sound, such as a filter behind it, and the apps that record from them."""
-    fed = {source.index for source in sources if source.name == MICROPHONE}
-    queue, apps = list(fed), []
-    for index in queue:
-        for stream in (stream for stream in streams if stream.source == index):
-            filters = {source.index for source in sources if _is_one_filter(stream, source)}
-            queue += filters - fed
-            fed |= filters
-            if not filters and not stream.corked:
-                apps.append(stream)
-    return fed, apps
-
-
-def _is_one_filter(stream: Entry, source: Entry) -> bool:
-    """PipeWire ties a filter's two ends by a group, and PulseAudio by their module."""
-    if "object.id" in source.proplist:
-        return (group := source.proplist.get("node.link-group")) and group == stream.proplist.get("node.link-group")
-    return stream.owner_module == source.owner_module
-
-
-def _refuse_a_second_run(server: Server) -> None:
-    runs = (client for client in server.client_list() if client.name == CLIENT)
-    first = min(runs, key=lambda client: client.index, default=None)
-    if first and (process := first.proplist.get("application.process.id")) != str(os.getpid()):
-        raise InputError(f"aec call is already running, as process {process}")
+def _warnings(scene: Scene, microphone: Entry | None, heard: list[Entry], default_sink: str | None) -> tuple[str, ...]:
+    warnings = []
+    if microphone and microphone.mute:
+        warnings.append(f"The real microphone, {microphone.name}, is muted: unmute it in the sound settings.")
+    if scene.cleaned and max(scene.cleaned.volume.values, default=1) < virtual.INAUDIBLE:
+        warnings.append(f"The volume of {MICROPHONE} is turned right down: raise it in the sound settings.")
+    if default_sink == INTERNAL and scene.real_sinks:
+        warnings.append(f"{INTERNAL} is the default output, so apps play into the call.")
+    return tuple(warnings)

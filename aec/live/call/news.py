@@ -1,4 +1,4 @@
-"""Knowing when the sound server's devices, defaults or recording apps have changed.
+"""Knowing when the sound server's devices, defaults or streams have changed.
 
 PipeWire can fail to tell a running client of a new default, and then goes on answering it with the old one. So the
 defaults are asked over a new connection, and asked again after anything that may have come with such a change.
@@ -12,8 +12,8 @@ from aec.live.call.server import Server, connect, defaults, pulsectl
 
 BURST_S = 0.03  # events come in bursts, and one look does for all
 _ASKER = "aec call (defaults)"
-_CHANGES = "server", "sink", "source", "source_output"
-_HINTS = "client", "sink_input"  # a command that has set a default, or a stream that has followed one
+_CHANGES = "server", "sink", "source", "sink_input", "source_output"
+_HINTS = ("client",)  # a command that has set a default
 
 
 class News:
@@ -25,16 +25,21 @@ class News:
         server.event_callback_set(self._note)
         server.event_mask_set(*_CHANGES, *_HINTS)
 
-    def wait(self, timeout_s: float) -> bool:
+    def wait(self, timeout_s: float, burst_s: float = BURST_S) -> bool:
         """Whether something has changed since this was last true."""
         if not self._changed:
             self._server.event_listen(timeout_s)
-            time.sleep(BURST_S * self._changed)
+            time.sleep(burst_s * self._changed)
         if self._hinted and not self._changed:
             self._hinted, known = False, self._defaults
             return self.defaults() != known
         changed, self._changed = self._changed, False
         return changed
+
+    def announce(self) -> None:
+        """From any thread: something has changed that the server does not tell."""
+        self._changed = True
+        self._server.event_listen_stop()
 
     def defaults(self) -> tuple[str | None, str | None]:
         """The names of the default source and sink."""

@@ -5,11 +5,11 @@ from functools import cache
 from typing import Any
 
 from aec.errors import RunError
-from aec.live.devices import libpulse
-from aec.live.devices.device import Listing
+from aec.live.devices.device import NO_LIBPULSE, Listing
 from aec.live.devices.threads import within
 
 ANSWER_LIMIT_S = 3
+CLIENT = "aec call (devices)"  # the name under which a run is connected
 
 Server = Any  # a `pulsectl.Pulse`, whose calls wait for as long as the server takes
 Entry = Any  # one of its sinks, sources or streams
@@ -18,8 +18,10 @@ Entry = Any  # one of its sinks, sources or streams
 @cache
 def pulsectl() -> Any:
     """The module, imported late because it cannot be imported without libpulse."""
-    libpulse.library()
-    import pulsectl
+    try:
+        import pulsectl
+    except (OSError, ImportError):
+        raise RunError(NO_LIBPULSE) from None
 
     def keep_rate(entry: Entry, struct: Any) -> None:
         entry.rate = struct.sample_spec.rate  # its own `sample_spec` points into memory that is freed
@@ -59,6 +61,16 @@ def defaults(server: Server) -> tuple[str | None, str | None]:
     info = server.server_info()
     source, sink = os.environ.get("PULSE_SOURCE"), os.environ.get("PULSE_SINK")
     return source or info.default_source_name, sink or info.default_sink_name
+
+
+def processes_named(server: Server, name: str) -> list[str]:
+    """The numbers of the processes that are connected under that name, the earliest first."""
+    clients = sorted((client for client in server.client_list() if client.name == name), key=lambda each: each.index)
+    return [client.proplist.get("application.process.id") for client in clients]
+
+
+def is_pipewire(server: Server) -> bool:
+    return "PipeWire" in server.server_info().server_name
 
 
 def listings(entries: list[Entry], default: str | None = None) -> list[Listing]:

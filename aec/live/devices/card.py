@@ -23,6 +23,7 @@ MAX_SERVER_INPUT_MS = 240
 MAX_GROWN_BUFFER_MS = 160
 CORE_AUDIO_SHARE = 0.25  # of the buffer: there the latency is the length of a block, and a round trip waits for four
 TIMED_OUT = -9987  # PortAudio's paTimedOut
+WASAPI_RAW = 1  # and its eStreamOptionRaw
 BACKLOG_BLOCKS = 30  # late blocks in a row; a few are only a hiccup being caught up
 
 
@@ -120,6 +121,7 @@ class _Connection:
         self._exchange = exchange
         self._nothing = np.zeros((card.rate, 0), np.float32)
         self._host = card.sides[0].detail
+        self._wants_raw = self._host == WASAPI and not card.output
         input_s, output_s = card.latencies_s
         if card.input and card.output:
             layout: tuple[Any, ...] = (card.input.number, card.output.number), (inputs, outputs), (input_s, output_s)
@@ -150,8 +152,19 @@ class _Connection:
         if self._host == WASAPI:  # it flags no gap, but a callback that comes later than the buffer lasts has made one
             self._longest_pause_s = float(np.min(self._stream.latency))
 
+    def _open_raw(self) -> Any:
+        """Only a raw stream bypasses a laptop's own gate and echo canceller. Not every driver offers one."""
+        if not self._wants_raw:
+            return None
+        settings = sounddevice().WasapiSettings(auto_convert=True)
+        settings._streaminfo.streamOption = WASAPI_RAW  # sounddevice has no keyword for it
+        try:
+            return self._open(extra_settings=settings)
+        except sounddevice().PortAudioError:
+            return None
+
     def _start(self) -> Any:
-        stream = self._open()
+        stream = self._open_raw() or self._open()
         try:
             stream.start()
         except sounddevice().PortAudioError:

@@ -18,6 +18,7 @@ Exchange = Callable[[Samples, Samples, bool], None]
 Direction = Literal["input", "output"]
 
 BLOCK_S = 0.01
+NO_LIBPULSE = "the sound server's library is missing: install libpulse0 (Debian, Ubuntu) or libpulse"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +45,11 @@ def tamed(frames: Samples) -> Samples:
     """Silence, in place, what the canceller would refuse: any app can send NaN through a sound server."""
     frames[~(np.abs(frames) < LARGEST_SAMPLE)] = 0
     return frames
+
+
+def fold(channels: int, into: int) -> Samples:
+    """The matrix that adds further channels to the first ones, by turns."""
+    return (np.arange(channels)[:, None] % into == np.arange(into)).astype(np.float32)
 
 
 class Connection(Protocol):

@@ -29,7 +29,7 @@ def sounddevice() -> Any:
     """The module, imported late because it cannot be imported without PortAudio."""
     try:
         with _stderr_restored():
-            return within(SCAN_LIMIT_S, _with_com(lambda: __import__("sounddevice")))
+            return within(SCAN_LIMIT_S, with_com(lambda: __import__("sounddevice")))
     except TimeoutError:
         raise RunError("the sound system does not answer") from None
     except OSError:
@@ -61,11 +61,27 @@ def list_devices() -> list[Listing]:
     return with_true_rates(listings)
 
 
+def list_anew() -> None:
+    """PortAudio lists the devices only as it starts. No stream may be open."""
+    library = sounddevice()
+
+    def restart() -> None:
+        if library._initialized:
+            library._terminate()
+        library._initialize()
+
+    try:
+        with _stderr_restored():
+            or_abandon(SCAN_LIMIT_S, restart)
+    except (TimeoutError, library.PortAudioError):
+        raise RunError("the sound system does not answer") from None
+
+
 def or_abandon(limit_s: float, job: Callable[[], Result]) -> Result:
     """PortAudio waits for ever on a sound server that has died."""
     try:
         with _one_at_a_time:
-            return within(limit_s, _with_com(job))
+            return within(limit_s, with_com(job))
     except TimeoutError:
         skip_shutdown()
         raise
@@ -76,17 +92,21 @@ def skip_shutdown() -> None:
     atexit.unregister(sounddevice()._exit_handler)
 
 
-def _with_com(job: Callable[[], Result]) -> Callable[[], Result]:
+def with_com(job: Callable[[], Result]) -> Callable[[], Result]:
     """WASAPI needs COM on each thread that calls it, and PortAudio starts that only on the first."""
 
     def run() -> Result:
         if sys.platform == "win32":
-            ole = ctypes.windll.ole32
-            ole.CoInitializeEx(None, COM_MULTITHREADED)
-            ole.CoIncrementMTAUsage(ctypes.byref(ctypes.c_void_p()))  # or COM would end with this thread
+            ctypes.windll.ole32.CoInitializeEx(None, COM_MULTITHREADED)
+            _keep_com(ctypes.windll.ole32)
         return job()
 
     return run
+
+
+@cache
+def _keep_com(ole: Any) -> None:
+    ole.CoIncrementMTAUsage(ctypes.byref(ctypes.c_void_p()))  # or COM would end with this thread
 
 
 @contextlib.contextmanager

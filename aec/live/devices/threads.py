@@ -24,7 +24,7 @@ def spawn(job: Callable[[], Result]) -> Future[Result]:
         except BaseException as error:
             future.set_exception(error)
 
-    threading.Thread(target=run, name=f"aec {job.__qualname__}", daemon=True).start()
+    threading.Thread(target=run, name=f"aec {getattr(job, '__qualname__', 'job')}", daemon=True).start()
     return future
 
 

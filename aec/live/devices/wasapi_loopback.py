@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from aec.errors import RunError
-from aec.live.devices.device import BLOCK_S, Direction, Exchange, Listing, Samples
+from aec.live.devices.device import BLOCK_S, Direction, Exchange, Listing, fold
 from aec.live.devices.portaudio import CLOSE_LIMIT_S, OPEN_LIMIT_S, or_abandon
 
 
@@ -16,7 +16,7 @@ class WasapiLoopback:
     """It runs at the loudspeaker's own rate, and only while some stream is open on that."""
 
     speaker: Listing
-    max_outputs = 0
+    max_inputs, max_outputs = 2, 0
 
     @property
     def name(self) -> str:
@@ -25,10 +25,6 @@ class WasapiLoopback:
     @property
     def rate(self) -> int:
         return self.speaker.rate
-
-    @property
-    def max_inputs(self) -> int:
-        return min(2, self.speaker.outputs)
 
     def with_more_slack(self, direction: Direction) -> None:
         return None
@@ -88,8 +84,3 @@ class _Connection:
         played = np.frombuffer(data, np.float32).reshape(frames, -1) @ self._mix
         self._exchange(played, played[:, :0], bool(status))
         return None, self._go_on
-
-
-def fold(channels: int, into: int) -> Samples:
-    """The matrix that adds surround channels to the front ones, by turns."""
-    return (np.arange(channels)[:, None] % into == np.arange(into)).astype(np.float32)

@@ -6,11 +6,14 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager
 from dataclasses import asdict, replace
+from functools import lru_cache
 from typing import Any, Protocol, Self
 
 from aec.canceller import EchoCanceller
+from aec.canceller.canceller import switch
 from aec.canceller.in_step import InStep, Signals
-from aec.live.devices.device import Samples
+from aec.errors import InputError
+from aec.live.devices.device import Samples, fold
 from aec.live.devices.threads import hurry, spawn
 from aec.live.engine.budget import real_time_canceller
 from aec.live.engine.interpreter import kept_responsive
@@ -38,7 +41,8 @@ class Feed(Part, AbstractContextManager[Any], Protocol):
     def rate(self) -> int: ...
 
     @property
-    def far_channels(self) -> int: ...
+    def far_channels(self) -> int:
+        """Of the present echo path."""
 
     @property
     def echo_path(self) -> Hashable:
@@ -58,7 +62,8 @@ class Feed(Part, AbstractContextManager[Any], Protocol):
 class Engine:
     """Cancels a feed's echo, and hands each block to the outlets, which must not wait for anything.
 
-    Each echo path has a canceller of its own, so one that comes back need not be learned again.
+    Each echo path has a canceller of its own, so one that comes back need not be learned again. Whoever changes a
+    feed's path calls `prepare` first, so that the worker never builds one.
     """
 
     def __init__(self, feed: Feed, settings: Settings, *, duration_s: float | None = None) -> None:
@@ -66,8 +71,12 @@ class Engine:
         self.canceller = real_time_canceller(self.settings)
         self.feed = feed
         self._echo_path = feed.echo_path
-        self._cancellers = {self._echo_path: self.canceller}  # the latest last
+        self._can_denoise = settings.uses_suppressor
+        self.prepare = _known_cancellers(self.canceller)
+        if self._echo_path is not None:
+            self.prepare(self._echo_path, feed.far_channels)
         self.outlets: list[Callable[[Signals], None]] = []
+        self.on_start: list[Callable[[], None]] = []
         self._parts: list[Part] = [self.feed]
         self._contexts: list[AbstractContextManager[Any]] = []
         self._meters = Meters(feed.rate)
@@ -86,11 +95,23 @@ class Engine:
         if isinstance(part, AbstractContextManager):
             self._contexts.append(part)
 
+    def switch(self, *, denoise: bool, agc: bool) -> None:
+        """From any thread, and without a gap."""
+        if denoise and not self._can_denoise:
+            raise InputError("this call runs without the suppressor, which removes noise: use aec call --denoise")
+        self.settings = replace(self.settings, denoise=denoise, agc=agc)
+        switch(self.canceller, denoise=denoise, agc=agc)
+
+    def stop(self) -> None:
+        self._stopping = True
+
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as stack:
             stack.enter_context(kept_responsive())
             for context in (*reversed(self._contexts), self.feed):  # so devices close before files are finished
                 stack.enter_context(context)
+            for notify in self.on_start:
+                notify()
             self._worker = spawn(self._work)
             self._exit = stack.pop_all()
         return self
@@ -136,40 +157,55 @@ class Engine:
     def _work(self) -> None:
         hurry(real_time=True)
         while not self._stopping and self._frames + self.feed.dropped < self._last_frame:
-            mic, far = self.feed.take()
-            if self.feed.echo_path != self._echo_path:
-                self._change_path(self.feed.echo_path)
-            count = int(min(len(mic), self._last_frame - self._frames))
-            if count:
-                self._cancel(mic[:count], far[:count])
+            self._take_turn()
             for part in self._parts:
                 part.check()
         self._drain()
 
+    def _take_turn(self) -> None:
+        mic, far = self.feed.take()
+        if self.feed.echo_path != self._echo_path:
+            self._change_path(self.feed.echo_path)
+        if count := int(min(len(mic), self._last_frame - self._frames)):
+            self._deliver(self._in_step.process(mic=mic[:count], far=far[:count]))
+            self._count(count)
+
     def _change_path(self, path: Hashable) -> None:
         self._drain()
         self._echo_path, self._meters = path, Meters(self.feed.rate)
-        if path is None:
-            return
-        known = self._cancellers.pop(path, None) or self._cancellers.pop(None, None)
-        self.canceller = self._cancellers[path] = known or EchoCanceller(**asdict(self.settings))
-        self._in_step = InStep(self.canceller, far_channels=self.feed.far_channels, mic_channels=1)
-        self._stats = self.canceller.stats
-        if len(self._cancellers) > KNOWN_PATHS:
-            del self._cancellers[next(iter(self._cancellers))]
+        if path is not None:
+            self.canceller = self.prepare(path, self.feed.far_channels)
+            switch(self.canceller, denoise=self.settings.denoise, agc=self.settings.agc)
+            self._in_step = InStep(self.canceller, far_channels=self.feed.far_channels, mic_channels=1)
+            self._stats = self.canceller.stats
 
     def _drain(self) -> None:
         if self._echo_path is not None:
             self._deliver(self._in_step.finish())
 
-    def _cancel(self, mic: Samples, far: Samples) -> None:
-        self._deliver(self._in_step.process(mic=mic, far=far))
-        self._frames += len(mic)
+    def _count(self, frames: int) -> None:
+        self._frames += frames
         if self._frames - self._stats_frame >= STATS_S * self.settings.sample_rate:
             self._stats, self._stats_frame = self.canceller.stats, self._frames
 
     def _deliver(self, block: Signals) -> None:
-        if len(block.out):
-            self._meters.update(*block)
-            for outlet in self.outlets:
-                outlet(block)
+        if not len(block.out):
+            return
+        self._meters.update(*block)
+        if self.outlets and block.far.shape[1] != self.settings.far_channels:  # a recording keeps its channels
+            block = block._replace(far=block.far @ fold(block.far.shape[1], self.settings.far_channels))
+        for outlet in self.outlets:
+            outlet(block)
+
+
+def _known_cancellers(first: EchoCanceller) -> Callable[[Hashable, int], EchoCanceller]:
+    """A function that gives an echo path's canceller, and builds one like `first` for a path that is new."""
+    settings, unused = first.settings, [first]
+
+    @lru_cache(KNOWN_PATHS)
+    def canceller_for(path: Hashable, far_channels: int) -> EchoCanceller:
+        if unused and far_channels == settings.far_channels:
+            return unused.pop()
+        return EchoCanceller(**asdict(replace(settings, far_channels=far_channels)))
+
+    return canceller_for

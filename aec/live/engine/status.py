@@ -1,6 +1,7 @@
 """How a live stream is doing, in figures and in plain words."""
 
 import math
+import sys
 import time
 from dataclasses import dataclass
 
@@ -18,7 +19,8 @@ FAR_SOUND_DB = -50.0
 SEARCH_S = 4.0  # of far-end sound, by when an echo path would have been found
 CPU_WINDOW_S = 1.0
 
-MIC_SILENT = "The microphone is silent: is it muted, the wrong device or, on macOS, not allowed in Privacy & Security?"
+_NOT_ALLOWED = {"darwin": ", or not allowed in Privacy & Security", "win32": ", or not allowed in the privacy settings"}
+MIC_SILENT = f"The microphone is silent: is it muted, or the wrong device{_NOT_ALLOWED.get(sys.platform, '')}?"
 MIC_CLIPPING = "The microphone is clipping: turn its gain or the loudspeaker down."
 NO_ECHO_PATH = "No echo path found: fine on headphones; otherwise check the choice of devices and the volume."
 
@@ -64,7 +66,7 @@ class Meters:
         self._powers = [old + weight * (new - old) for old, new in zip(self._powers, powers, strict=True)]
         self._far_sound_s += seconds * (_decibels(powers[0]) > FAR_SOUND_DB)
         self._silent_s = self._silent_s + seconds if _decibels(powers[1]) < SILENT_DB else 0.0
-        self._since_clip_s = 0.0 if np.abs(mic).max() >= CLIP_LEVEL else self._since_clip_s + seconds
+        self._since_clip_s = 0.0 if max(mic.max(), -mic.min()) >= CLIP_LEVEL else self._since_clip_s + seconds
         wall, cpu = time.monotonic(), time.process_time()
         if wall - self._clocks[0] >= CPU_WINDOW_S:
             self.cpu_load = (cpu - self._clocks[1]) / (wall - self._clocks[0])

@@ -1,4 +1,4 @@
-"""Pairs a microphone and a loudspeaker that run on two clocks, by when their sound arrives.
+"""Pairs a microphone and loudspeakers that run on clocks of their own, by when their sound arrives.
 
 Sound can arrive late but never early, so the earliest arrival in a window tells when a stream's first frame would have
 been taken: its origin. The far end is laid on the microphone's timeline so that the two origins agree. Their slow
@@ -8,17 +8,15 @@ sound, and moves the far end at once.
 
 import math
 from collections import deque
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from aec.canceller.timeline import Timeline
+from aec.kernels.jit import entry, specialise
+from aec.kernels.pinning import Table, pin, unpin
 from aec.live.devices.device import Samples
-from aec.live.transport.resampler import HALF_WIDTH, Resampler
+from aec.live.transport.pairing import PAUSE_S, add_far, add_mic, new_pairing, take
 
-PATIENCE_S = 0.06  # how long the microphone waits for a far end that is late
-PAUSE_S = 0.1  # a stream that was away for so long may have lost sound
-FIRST_WINDOW_S = 0.06  # after the start, or a pause
 WINDOW_S = 0.5
 MEMORY_WINDOWS = 480  # over which the drift is fitted
 TELLING_DRIFT = 600e-6  # the fit waits until a step's worth of jitter looks like less than this
@@ -34,10 +32,11 @@ class _Look(NamedTuple):
     parted_s: float  # how far the origins would have parted without resampling
 
 
-class TwoClocks:
-    """Serves one thread.
+class Clocks:
+    """Steers a `Pairing`, which its owner feeds. Serves one thread.
 
     Args:
+        channels: of each of the `speakers`.
         step_s: the least jump of an origin that is taken for lost sound and not for jitter.
         backlog_s: the most of the microphone that is kept through a stall.
         lead_s: how long the far end takes at least, from its arrival here to the loudspeaker.
@@ -45,97 +44,124 @@ class TwoClocks:
     """
 
     def __init__(
-        self, rate: int, channels: int, *, step_s: float, backlog_s: float, lead_s: float = 0.0, grain: int = 1
+        self,
+        rate: int,
+        channels: int,
+        *,
+        step_s: float,
+        backlog_s: float,
+        speakers: int = 1,
+        lead_s: float = 0.0,
+        grain: int = 1,
     ) -> None:
-        self.speed = 1.0
-        self.dropped = 0  # frames of the microphone
-        self._rate, self._grain, self._step_s = rate, grain, step_s
-        self._resampler = Resampler(rate, rate, channels)
-        self._channels, self._backlog, self._lead_s = channels, round(backlog_s * rate), lead_s
+        self.pairing = new_pairing(rate, speakers, channels, backlog=round(backlog_s * rate), lead_s=lead_s)
+        self._followers = [_Follower(far, rate, step_s=step_s, grain=grain) for far in self.pairing.fars]
+
+    @property
+    def dropped(self) -> int:
+        """Frames of the microphone."""
+        return int(self.pairing.mic["dropped"])
+
+    @property
+    def searching(self) -> bool:
+        """Whether a first window is open, at whose end a review is urgent."""
+        now = float(self.pairing.mic["at"])
+        return any(not far["tracking"] and abs(now - float(far["at"])) < PAUSE_S for far in self.pairing.fars)
+
+    def restart(self) -> None:
+        """All streams begin anew. What is known of their clocks is kept."""
+        mic = self.pairing.mic
+        mic.taken, mic.end, mic.at = 0, 0, -math.inf
+        self.pairing.mic_ring.fill(0)
+        for follower in self._followers:
+            follower.restart()
+
+    def review(self) -> None:
+        """Call this several times a second."""
+        for follower in self._followers:
+            follower.review()
+
+
+class FedClocks(Clocks):
+    """For streams whose sound comes to Python as arrays."""
+
+    def __init__(self, rate: int, channels: int, **options: Any) -> None:
+        super().__init__(rate, channels, **options)
+        self._pinned = pin(self.pairing)
+        self._mic = np.zeros((len(self.pairing.mic_ring), 1), np.float32)
+        self._far = np.zeros((len(self._mic), channels * len(self._followers)), np.float32)
+        self._add = specialise(_add, *self._pinned, 0, self._mic, 0.0)
+        self._take = specialise(_take, *self._pinned, self._mic, self._far)
+
+    def add_mic(self, frames: Samples, now: float) -> None:
+        self._add(*self._pinned, -1, np.ascontiguousarray(frames, np.float32), now)
+
+    def add_far(self, frames: Samples, now: float, speaker: int = 0) -> None:
+        self._add(*self._pinned, speaker, np.ascontiguousarray(frames, np.float32), now)
+        self.review()
+
+    def take(self) -> tuple[Samples, Samples]:
+        """The microphone's frames that are ready, if any, and their far end. Both hold until the next call."""
+        count = self._take(*self._pinned, self._mic, self._far)
+        return self._mic[:count], self._far[:count]
+
+
+@entry
+def _add(table: Table, kind: Any, speaker: int, frames: Samples, now: float) -> None:
+    if speaker < 0:
+        add_mic(unpin(table, kind), frames, now)
+    else:
+        add_far(unpin(table, kind), speaker, frames, now)
+
+
+@entry
+def _take(table: Table, kind: Any, mic: Samples, far: Samples) -> int:
+    return take(unpin(table, kind), 1, mic, far)
+
+
+class _Follower:
+    """Keeps one loudspeaker in step with the microphone, through its record in the pairing."""
+
+    def __init__(self, far: Any, rate: int, *, step_s: float, grain: int) -> None:
+        self._far, self._rate, self._grain, self._step_s = far, rate, grain, step_s
         self._drift = 0.0
         self._drifting = False
-        self._mic_origin = self._far_origin = math.inf
+        self._looks: deque[_Look] = deque(maxlen=MEMORY_WINDOWS)
         self.restart()
 
     def restart(self) -> None:
-        """Both streams begin anew. What is known of their clocks is kept."""
-        self._far = Timeline(self._channels)
-        self._position = 0  # of the first frame that waits
-        self._mic = np.zeros((HALF_WIDTH, 1), np.float32)  # the resampler delays the far end by as much
-        self._mic_end, self._far_end = 0, 0
-        self._mic_at = self._far_at = -math.inf
-        self._looks: deque[_Look] = deque(maxlen=MEMORY_WINDOWS)
-        self._parted_s = self._error_s = self._resampled_s = 0.0
-        self._lose_track(math.inf)
+        far = self._far
+        far.end, far.written, far.at, far.resampled_s, far.window_end = 0, 0, -math.inf, 0.0, math.inf
+        self._looks.clear()
+        self._parted_s = self._error_s = self._doubt_s = 0.0
 
-    def add_mic(self, frames: Samples, now: float) -> None:
-        if now - self._mic_at > PAUSE_S:
-            self._lose_track(now)
-        self._mic = np.concatenate([self._mic, frames])
-        self._mic_end, self._mic_at = self._mic_end + len(frames), now
-        self._mic_origin = min(self._mic_origin, now - self._mic_end / self._rate)
-        if (excess := len(self._mic) - HALF_WIDTH - self._backlog) > 0:
-            self._mic = self._mic[excess:]
-            self._position += excess
-            self.dropped += excess
-
-    def add_far(self, frames: Samples, now: float) -> None:
-        if now - self._far_at > PAUSE_S:
-            self._lose_track(now)
-        resampled = self._resampler.process(frames, self.speed)
-        if self._far_at == -math.inf:  # a first guess, which loses none of it
-            self._far_end = max(self._position, self._mic_end - len(frames) + round(self._lead_s * self._rate))
-        self._far.forget(max(self._position, self._far_end - 2 * self._backlog))
-        self._far.write(resampled, at=self._far_end)
-        self._far_end, self._far_at = self._far_end + len(resampled), now
-        self._resampled_s += len(frames) * (1 - 1 / self.speed) / self._rate
-        self._far_origin = min(self._far_origin, now + self._lead_s - self._far_end / self._rate)
-        if now >= self._window_end and self._mic_origin < math.inf:
-            self._review(now)
-
-    def take(self, least: int = 1) -> tuple[Samples, Samples] | None:
-        """The microphone's frames whose far end has come, or is not worth waiting for, and that far end."""
-        given_up = self._mic_end - self._far_end > PATIENCE_S * self._rate or self._far_at == -math.inf
-        count = (self._mic_end if given_up else min(self._mic_end, self._far_end)) - self._position
-        if count < least:
-            return None
-        mic, self._mic = self._mic[:count], self._mic[count:]
-        self._position += count
-        return mic, self._far.read(self._position - count, count)
-
-    def _lose_track(self, now: float) -> None:
-        self._tracking = False
+    def review(self) -> None:
+        far = self._far
+        if (now := float(far["at"])) < far["window_end"] or far["mic_origin"] == math.inf:
+            return
+        error_s = float(far["mic_origin"] - far["origin"])  # by which the far end is laid down too late
+        step_s, doubt_s, tracking = error_s - self._error_s, self._doubt_s, far["tracking"]
+        far["window_end"], far["origin"], far["mic_origin"] = now + WINDOW_S, math.inf, math.inf
         self._doubt_s = 0.0
-        self._open_window(now + FIRST_WINDOW_S)
-
-    def _open_window(self, end: float) -> None:
-        self._window_end = end
-        self._mic_origin = self._far_origin = math.inf
-
-    def _review(self, now: float) -> None:
-        error_s = self._mic_origin - self._far_origin  # by which the far end is laid down too late
-        step_s, doubt_s = error_s - self._error_s, self._doubt_s
-        self._open_window(now + WINDOW_S)
-        self._doubt_s = 0.0
-        if self._tracking and abs(step_s) <= self._step_s:
-            self._parted_s += step_s + self._resampled_s
+        if tracking and abs(step_s) <= self._step_s:
+            self._parted_s += step_s + float(far["resampled_s"])
             self._error_s = error_s
             self._steer(_Look(now, self._parted_s))
             if abs(error_s) > ASTRAY_S:
                 self._shift(error_s, leaving_s=0.0)
-        elif self._tracking and step_s * doubt_s <= 0:
+        elif tracking and step_s * doubt_s <= 0:
             self._doubt_s = step_s  # a busy machine can be late for a whole window, so wait for a second such step
             return
         else:
             if abs(step_s) > self._step_s or not self._looks:
                 self._shift(error_s, leaving_s=self._error_s if self._looks else 0.0)
             self._parted_s += self._drift * (now - self._looks[-1].time_s) if self._looks else 0.0
-            self._tracking = True
-        self._resampled_s = 0.0
+            far["tracking"] = True
+        far["resampled_s"] = 0.0
 
     def _shift(self, error_s: float, *, leaving_s: float) -> None:
         frames = round((error_s - leaving_s) * self._rate / self._grain) * self._grain
-        self._far_end -= frames
+        self._far["end"] -= frames
         self._error_s = error_s - frames / self._rate
 
     def _steer(self, look: _Look) -> None:
@@ -149,5 +175,5 @@ class TwoClocks:
         if abs(drift) * span_s > DRIFTED * self._step_s:
             self._drift, self._drifting = min(max(drift, -MAX_DRIFT), MAX_DRIFT), True
         if self._drifting or abs(self._error_s) > 2 * self._step_s:
-            change = 1 + self._drift + self._error_s / RETURN_S - self.speed
-            self.speed += min(max(change, -SLEW * WINDOW_S), SLEW * WINDOW_S)
+            change = 1 + self._drift + self._error_s / RETURN_S - self._far["speed"]
+            self._far["speed"] += min(max(change, -SLEW * WINDOW_S), SLEW * WINDOW_S)

@@ -22,10 +22,10 @@ class Pace:
     and the speed is trimmed in proportion. More than `excess_s` beyond the margin is to be cut out instead.
     """
 
-    def __init__(self, *, margin_s: float, excess_s: float) -> None:
+    def __init__(self, *, margin_s: float, excess_s: float, most_margin_s: float = MAX_MARGIN_S) -> None:
         self.speed = 1.0
         self.margin_s = self._least_margin_s = margin_s
-        self._excess_s = excess_s
+        self._excess_s, self._most_margin_s = excess_s, most_margin_s
         self._grown_at = -math.inf
         self._least_slack_s = math.inf
         self._slacks_s: deque[float] = deque(maxlen=WINDOWS)
@@ -37,7 +37,7 @@ class Pace:
     def ran_dry(self, now: float, *, pause_s: float) -> None:
         # No margin would have covered a longer pause, so it is no reason for more delay.
         if pause_s < MAX_MARGIN_S and now - self._grown_at > INCIDENT_S:
-            self.margin_s = max(self.margin_s, min(MAX_MARGIN_S, self.margin_s + MARGIN_STEP_S))
+            self.margin_s = max(self.margin_s, min(self._most_margin_s, self.margin_s + MARGIN_STEP_S))
             self._grown_at, self._unneeded_s = now, 0.0
 
     def advance(self, written_s: float) -> float:
@@ -49,7 +49,7 @@ class Pace:
         self._least_slack_s, self._window_s = math.inf, 0.0
         self._unneeded_s = self._unneeded_s + WINDOW_S if self._slacks_s[-1] > self.margin_s / 2 else 0.0
         if self._unneeded_s > NEEDED_S:
-            self.margin_s -= (self.margin_s - self._least_margin_s) * WINDOW_S / MARGIN_MEMORY_S
+            self.relax(WINDOW_S)
         excess_s = min(self._slacks_s) - self.margin_s
         if excess_s > self._excess_s:
             self.forget()
@@ -57,6 +57,10 @@ class Pace:
         error_s = excess_s - min(max(excess_s, 0), CONTENT_S)
         self.speed = 1 + min(max(error_s / CORRECTION_S, -MAX_CORRECTION), MAX_CORRECTION)
         return 0.0
+
+    def relax(self, seconds: float) -> None:
+        """So long has passed with no need for the margin."""
+        self.margin_s += (self.margin_s - self._least_margin_s) * math.expm1(-seconds / MARGIN_MEMORY_S)
 
     def forget(self) -> None:
         """The slack has jumped."""

@@ -2,16 +2,19 @@
 
 import math
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from aec.kernels.jit import entry, specialise
+from aec.kernels.jit import entry, kernel, specialise
 from aec.live.devices.device import Samples
 
 HALF_WIDTH = 32  # samples of the slower rate on each side, which is also the delay
 PHASES = 4096  # taking the nearest one errs by less than -70 dB
 KAISER_BETA = 8.0  # 80 dB of stop band
 PASSBAND = 0.94  # of the slower rate's, when the rates differ
+CHUNK = 1024  # frames that are taken in at a time
 
 
 class Resampler:
@@ -19,25 +22,20 @@ class Resampler:
 
     def __init__(self, rate_in: int, rate_out: int, channels: int) -> None:
         self._step = rate_in / rate_out
-        self._kernels = _kernels(self._step)
-        self._history = np.zeros((channels, self._kernels.shape[1] - 1), np.float32)
-        self._position = 0.0
-        self._interpolate = specialise(_interpolate, self._history, self._kernels, 0.0, 1.0, self._history)
+        self._state = sincs(self._step), new_history(channels, self._step), np.zeros(1)
+        example = np.zeros((1, channels), np.float32)
+        self._resample = specialise(_resample, *self._state, example, 1.0, example)
 
     def process(self, frames: Samples, speed: float = 1.0) -> Samples:
         """A `speed` above one gives fewer frames."""
         step = self._step * speed
-        count = max(0, math.ceil((len(frames) - self._position) / step - 1e-9))
-        signal = np.ascontiguousarray(np.concatenate([self._history, frames.T], axis=1), np.float32)
-        out = np.empty((count, len(signal)), np.float32)
-        self._interpolate(signal, self._kernels, self._position, step, out)
-        self._history = signal[:, len(frames) :]
-        self._position += step * count - len(frames)
-        return out
+        out = np.empty((math.ceil(len(frames) / step) + 1, len(self._state[1])), np.float32)
+        return out[: self._resample(*self._state, np.ascontiguousarray(frames, np.float32), step, out)]
 
 
-@lru_cache(maxsize=4)  # a call makes new resamplers between two blocks
-def _kernels(step: float) -> Samples:
+@lru_cache(maxsize=4)
+def sincs(step: float) -> Samples:
+    """The interpolating filter at each phase, for so many input frames to an output frame."""
     stretch = max(1.0, step)
     cutoff = 1.0 if step == 1 else PASSBAND / stretch
     half, phases = math.ceil(HALF_WIDTH * stretch), math.ceil(PHASES / stretch)
@@ -46,15 +44,49 @@ def _kernels(step: float) -> Samples:
     return (cutoff * np.sinc(cutoff * offsets) * window).astype(np.float32)
 
 
-@entry
-def _interpolate(signal: Samples, kernels: Samples, start: float, step: float, out: Samples) -> None:
-    """`signal` has its channels first."""
-    for frame in range(len(out)):
-        position = start + step * frame
+def new_history(channels: int, step: float = 1.0) -> Samples:
+    """The past that the filter reaches, and room for a chunk. It has its channels first."""
+    return np.zeros((channels, sincs(step).shape[1] - 1 + CHUNK), np.float32)
+
+
+@kernel
+def resample(
+    filters: Samples, history: Samples, phase: NDArray[Any], frames: Samples, step: float, out: Samples
+) -> int:
+    """Return how many frames were put in `out`. `phase[0]` is where the next one lies, from the next frame taken in."""
+    past, count, position = filters.shape[1] - 1, 0, phase[0]
+    for start in range(0, len(frames), CHUNK):
+        size = min(CHUNK, len(frames) - start)
+        made = max(0, math.ceil((size - position) / step - 1e-9))
+        for channel in range(len(history)):
+            signal = history[channel]
+            for i in range(size):
+                signal[past + i] = frames[start + i, channel]
+            _interpolate(signal, filters, position, step, out[count : count + made, channel])
+            for i in range(past):
+                signal[i] = signal[size + i]
+        count, position = count + made, position + step * made - size
+    phase[0] = position
+    return count
+
+
+@kernel
+def _interpolate(signal: Samples, filters: Samples, start: float, step: float, out: Samples) -> None:
+    if step == 1 and start == 0:
+        for i in range(len(out)):
+            out[i] = signal[HALF_WIDTH - 1 + i]
+        return
+    for i in range(len(out)):
+        position = start + step * i
         whole = int(position)
-        kernel = kernels[round((position - whole) * (len(kernels) - 1))]
-        for channel in range(len(signal)):
-            window, total = signal[channel, whole:], np.float32(0)
-            for tap in range(len(kernel)):
-                total += kernel[tap] * window[tap]
-            out[frame, channel] = total
+        taps, window, total = filters[round((position - whole) * (len(filters) - 1))], signal[whole:], np.float32(0)
+        for tap in range(len(taps)):
+            total += taps[tap] * window[tap]
+        out[i] = total
+
+
+@entry
+def _resample(
+    filters: Samples, history: Samples, phase: NDArray[Any], frames: Samples, step: float, out: Samples
+) -> int:
+    return resample(filters, history, phase, frames, step, out)

@@ -11,7 +11,8 @@ import numpy as np
 
 from aec.live.devices.card import SoundCard
 from aec.live.devices.device import BLOCK_S, Device, Samples
-from aec.live.transport.clocks import TwoClocks
+from aec.live.transport.clocks import FedClocks
+from aec.live.transport.resampler import Resampler
 from aec.live.transport.stream import CAPTURE_S, DeviceStream, Source
 
 STEP_S = 0.015  # PortAudio's callbacks wander by a block
@@ -28,17 +29,22 @@ def play_and_listen(device: Device, source: Source) -> "DeviceStream | SplitStre
 
 
 class SplitStream:
-    def __init__(self, microphone: Device, speaker: DeviceStream, *, lead_s: float) -> None:
-        """`speaker` either plays the far end or hears it, at least `lead_s` before it sounds."""
-        self.rate, self.far_channels, self.echo_path = microphone.rate, speaker.channels, microphone.name
-        self._mic, self._speaker = DeviceStream(microphone), speaker
-        self._clocks = TwoClocks(self.rate, speaker.channels, step_s=STEP_S, backlog_s=CAPTURE_S, lead_s=lead_s)
-        self._nothing = np.zeros((0, 1), np.float32), np.zeros((0, speaker.channels), np.float32)
+    def __init__(self, microphone: Device, *speakers: DeviceStream, lead_s: float) -> None:
+        """Each speaker, all with as many channels, plays a far end or hears it, at least `lead_s` before it sounds."""
+        rate, channels = microphone.rate, speakers[0].channels
+        self.rate, self.far_channels = rate, channels * len(speakers)
+        self.echo_path = microphone.name, *(speaker.echo_path for speaker in speakers)
+        self._mic, self._speakers = DeviceStream(microphone), speakers
+        self._streams = self._mic, *speakers
+        self._resamplers = [None if each.rate == rate else Resampler(each.rate, rate, channels) for each in speakers]
+        self._clocks = FedClocks(
+            rate, channels, speakers=len(speakers), step_s=STEP_S, backlog_s=CAPTURE_S, lead_s=lead_s
+        )
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as stack:
-            stack.enter_context(self._mic)
-            stack.enter_context(self._speaker)
+            for stream in self._streams:
+                stack.enter_context(stream)
             self._exit = stack.pop_all()
         return self
 
@@ -47,7 +53,7 @@ class SplitStream:
 
     @property
     def xruns(self) -> int:
-        return self._mic.xruns + self._speaker.xruns
+        return sum(stream.xruns for stream in self._streams)
 
     @property
     def dropped(self) -> int:
@@ -58,13 +64,13 @@ class SplitStream:
         return self._mic.lost_s + self._clocks.dropped / self.rate
 
     def check(self) -> None:
-        self._mic.check()
-        self._speaker.check()
+        for stream in self._streams:
+            stream.check()
 
     def take(self) -> tuple[Samples, Samples]:
-        heard, played = self._mic.take()[0], np.hstack(self._speaker.take(wait_s=0))
-        if len(heard):
+        if len(heard := self._mic.take()[0]):
             self._clocks.add_mic(heard, self._mic.heartbeat)
-        if len(played):
-            self._clocks.add_far(played, self._speaker.heartbeat)
-        return self._clocks.take() or self._nothing
+        for index, (speaker, resampler) in enumerate(zip(self._speakers, self._resamplers, strict=True)):
+            if len(played := np.hstack(speaker.take(wait_s=0))):
+                self._clocks.add_far(resampler.process(played) if resampler else played, speaker.heartbeat, index)
+        return self._clocks.take()

@@ -1,7 +1,9 @@
 """Starting `aec call` at login, as a systemd user unit."""
 
+import contextlib
 import json
 import os
+import socket
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -18,17 +20,27 @@ def unit_path() -> Path:
     return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "systemd/user", UNIT)
 
 
-def turn_on(options: Sequence[str]) -> None:
-    """Install the unit for this Python and these options of `aec call`, and start it now and at each login."""
+def turn_on(options: Sequence[str], *, now: bool) -> Path:
+    """Install the unit for this Python and these options of `aec call`. If it does not start, nothing is changed."""
     _systemctl("daemon-reload")  # so that a machine without systemd is left as it was
     words = sys.executable, "-P", "-m", *_SHIPPED_COMMAND.split(), *options
     command = " ".join([_quoted(words[0]), *(_quoted(word).replace("$", "$$") for word in words[1:])])
     unit = Path(__file__).with_name(UNIT).read_text(encoding="utf-8").replace(_SHIPPED_COMMAND, command)
-    with write_errors(path := unit_path()):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(unit, encoding="utf-8", errors="surrogateescape")
-    _systemctl("enable", UNIT)
-    _systemctl("restart", UNIT)
+    earlier = path.read_bytes() if (path := unit_path()).exists() else None
+    try:
+        _install(os.fsencode(unit), now=now)
+    except RunError:
+        with contextlib.suppress(RunError):
+            _install(earlier, now=now) if earlier else turn_off()
+        raise RunError(f"aec call did not start; this shows why: journalctl --user -u {UNIT}") from None
+    return path
+
+
+def tell_ready() -> None:
+    """Under systemd, `systemctl restart` waits for this."""
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+            systemd.sendto(b"READY=1", "\0" + address[1:] if address.startswith("@") else address)
 
 
 def turn_off() -> None:
@@ -36,6 +48,17 @@ def turn_off() -> None:
         _systemctl("disable", "--now", UNIT)
         unit_path().unlink()
         _systemctl("daemon-reload")
+
+
+def _install(unit: bytes, *, now: bool) -> None:
+    with write_errors(path := unit_path()):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(unit)
+    _systemctl("enable", UNIT)
+    if now:
+        with contextlib.suppress(RunError):  # it has never run
+            _systemctl("reset-failed", UNIT)  # or the limit on starts would count those that were asked for
+        _systemctl("restart", UNIT)
 
 
 def _quoted(word: str) -> str:

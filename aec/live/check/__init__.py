@@ -1,0 +1,1 @@
+"""A guided test of a microphone and a loudspeaker."""

@@ -1,0 +1,134 @@
+"""The kernels that lay each loudspeaker's sound along the microphone's, and note when both arrive.
+
+They run for every block and allocate nothing. `clocks.py` reads their notes twice a second, and steers them.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from aec.kernels.jit import kernel
+from aec.live.devices.device import Samples
+from aec.live.transport.resampler import CHUNK, HALF_WIDTH, new_history, resample, sincs
+
+PATIENCE_S = 0.06  # how long the microphone waits for a far end that is late
+PAUSE_S = 0.1  # a stream that was away for so long may have lost sound
+FIRST_WINDOW_S = 0.06  # after the start, or a pause
+
+
+def records(count: int, **initial: Any) -> Any:
+    """So many records, whose fields take their names, types and first values from the keywords."""
+    fields = np.dtype([(name, type(value)) for name, value in initial.items()], align=True)
+    return np.array([tuple(initial.values())] * count, np.dtype((np.record, fields)))
+
+
+class Pairing(NamedTuple):
+    """Positions count the microphone's frames, and index the rings."""
+
+    mic_ring: Samples  # (capacity,)
+    far_rings: Samples  # (loudspeakers, capacity, channels)
+    filters: Samples
+    histories: Samples  # each loudspeaker's resampler
+    phases: Any
+    resampled: Samples  # scratch
+    mic: Any
+    fars: Any
+
+
+def new_pairing(rate: int, speakers: int, channels: int, *, backlog: int, lead_s: float) -> Pairing:
+    return Pairing(
+        mic_ring=np.zeros(backlog + HALF_WIDTH, np.float32),
+        far_rings=np.zeros((speakers, 2 * backlog, channels), np.float32),
+        filters=sincs(1.0),
+        histories=new_history(channels)[None].repeat(speakers, axis=0),
+        phases=np.zeros((speakers, 1)),
+        resampled=np.zeros((2 * CHUNK, channels), np.float32),
+        mic=records(1, rate=rate, backlog=backlog, lead_s=float(lead_s), taken=0, end=0, at=-math.inf, dropped=0)[0],
+        fars=records(
+            speakers,
+            end=0,  # where the next frame goes
+            written=0,  # just past the last one
+            at=-math.inf,  # when that came
+            speed=1.0,
+            resampled_s=0.0,  # the time that resampling has taken out
+            tracking=False,
+            window_end=math.inf,
+            origin=math.inf,  # the earliest in this window
+            mic_origin=math.inf,
+        ),
+    )
+
+
+@kernel
+def add_mic(pairing: Pairing, frames: Samples, now: float) -> None:
+    mic, ring = pairing.mic, pairing.mic_ring
+    place = (mic.end + HALF_WIDTH) % len(ring)  # the resampler delays the far end by as much
+    for i in range(len(frames)):
+        ring[place] = frames[i, 0]
+        place = place + 1 if place + 1 < len(ring) else 0
+    paused, mic.end, mic.at = now - mic.at > PAUSE_S, mic.end + len(frames), now
+    for speaker in range(len(pairing.fars)):
+        far = pairing.fars[speaker]
+        if paused:
+            _lose_track(far, now)
+        far.mic_origin = min(far.mic_origin, now - mic.end / mic.rate)
+    excess = max(0, mic.end - mic.taken - mic.backlog)
+    mic.taken, mic.dropped = mic.taken + excess, mic.dropped + excess
+
+
+@kernel
+def add_far(pairing: Pairing, speaker: int, frames: Samples, now: float) -> None:
+    mic, far, ring, scratch = pairing.mic, pairing.fars[speaker], pairing.far_rings[speaker], pairing.resampled
+    if now - far.at > PAUSE_S:
+        _lose_track(far, now)
+    if far.at == -math.inf:  # a first guess, which loses none of it
+        far.end = max(mic.taken, mic.end - len(frames) + round(mic.lead_s * mic.rate))
+    for position in range(max(far.written, far.end - len(ring)), far.end):
+        ring[position % len(ring)] = 0
+    history, phase = pairing.histories[speaker], pairing.phases[speaker]
+    for start in range(0, len(frames), CHUNK):
+        count = resample(pairing.filters, history, phase, frames[start : start + CHUNK], far.speed, scratch)
+        place = far.end % len(ring)
+        for i in range(count):
+            for channel in range(ring.shape[1]):
+                ring[place, channel] = scratch[i, channel]
+            place = place + 1 if place + 1 < len(ring) else 0
+        far.end += count
+    far.written, far.at = far.end, now
+    far.resampled_s += len(frames) * (1 - 1 / far.speed) / mic.rate
+    far.origin = min(far.origin, now + mic.lead_s - far.end / mic.rate)
+
+
+@kernel
+def take(pairing: Pairing, least: int, mic_out: Samples, far_out: Samples) -> int:
+    """Give the microphone's frames whose far end has come, or is not worth waiting for, if there are `least`.
+
+    In `far_out` the loudspeakers' channels lie side by side.
+    """
+    mic, end = pairing.mic, pairing.mic.end
+    for speaker in range(len(pairing.fars)):
+        far = pairing.fars[speaker]
+        if far.at > -math.inf and mic.end - far.end <= PATIENCE_S * mic.rate:
+            end = min(end, far.end)
+    if end - mic.taken < least:
+        return 0
+    count, place = min(end - mic.taken, len(mic_out)), mic.taken % len(pairing.mic_ring)
+    for i in range(count):
+        mic_out[i, 0] = pairing.mic_ring[place]
+        place = place + 1 if place + 1 < len(pairing.mic_ring) else 0
+    for speaker in range(len(pairing.fars)):
+        ring, ahead = pairing.far_rings[speaker], pairing.fars[speaker].written - mic.taken
+        place, channels = mic.taken % len(ring), ring.shape[1]
+        for i in range(count):
+            for channel in range(channels):
+                far_out[i, speaker * channels + channel] = ring[place, channel] if ahead - len(ring) <= i < ahead else 0
+            place = place + 1 if place + 1 < len(ring) else 0
+    mic.taken += count
+    return count
+
+
+@kernel
+def _lose_track(far: Any, now: float) -> None:
+    far.tracking, far.window_end = False, now + FIRST_WINDOW_S
+    far.origin = far.mic_origin = math.inf

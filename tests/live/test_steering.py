@@ -1,0 +1,110 @@
+"""`aec status`, `aec set` and the keys, and the channel through which they reach a call."""
+
+import os
+import pickle
+import select
+import time
+from multiprocessing.connection import Client
+
+import numpy as np
+import pytest
+
+from aec.errors import InputError, RunError
+from aec.live.call import control
+from aec.live.call.folders import runtime_folder
+from tests.live.calls import RATE, listens_to
+from tests.live.servers import wait_until
+from tests.signals import noise, ratio_db
+from tests.systems import posix_only
+
+
+@pytest.fixture
+def private_folders(no_server, monkeypatch):
+    for name in "XDG_RUNTIME_DIR", "LOCALAPPDATA":
+        monkeypatch.setenv(name, no_server.env[name])
+
+
+def test_one_call_answers_at_a_time_and_leaves_nothing(private_folders):
+    with control.answering(lambda request: {"process": 7, **request}):
+        assert control.ask("mute", muted=True) == {"process": 7, "command": "mute", "muted": True}
+        with pytest.raises(InputError, match="already running, as process 7"), control.answering(dict):
+            pass
+    assert control.running_call() is None
+    assert not runtime_folder().exists()
+
+
+def test_what_is_no_json_is_refused_and_the_call_goes_on(private_folders):
+    with control.answering(dict), Client(control._address()) as idle, Client(control._address()) as stranger:
+        stranger.send_bytes(pickle.dumps({"command": "stop"}))
+        assert b"error" in stranger.recv_bytes()
+        assert control.ask("status") == {"command": "status"} and not idle.poll()
+
+
+@posix_only("file modes")
+def test_only_its_user_can_enter_the_folder_of_the_socket(private_folders):
+    with control.answering(dict):
+        assert runtime_folder().stat().st_mode & 0o777 == 0o700
+        runtime_folder().chmod(0o755)
+        with pytest.raises(RunError, match="only you"):
+            control.ask("status")
+
+
+@pytest.mark.parametrize("command", [["status"], ["mute"], ["unmute"], ["set", "--agc"]])
+def test_without_a_call_each_command_says_so(no_server, command):
+    run = no_server.aec(*command)
+    assert run.finish(status=1) == "" and "aec call is not running" in run.messages
+
+
+@pytest.mark.slow
+def test_status_names_an_app_on_the_raw_microphone_and_set_changes_the_sound_without_a_gap(desktop):
+    desktop.open()
+    call = desktop.aec("call").running()
+    assert "none records from aec_microphone" in desktop.aec("status").finish()
+    with desktop.listen("mic"):
+        wait_until(lambda: desktop.status()["raw_apps"] == ["parec"], "the app")
+        status = desktop.aec("status")
+        status.finish()
+        assert "parec records from the raw microphone" in status.messages
+
+    desktop.play("air", noise(20, RATE, level_db=-40))
+    with desktop.listen("aec_microphone") as app:
+        listens_to(desktop, "mic", "speakers.monitor")
+        time.sleep(1)
+        noisy, xruns = app.sound[-RATE // 2 :], desktop.status()["xruns"]
+        desktop.aec("set", "--denoise", "--agc").finish()
+        wait_until(lambda: ratio_db(noisy, app.sound[-RATE // 2 :]) > 10, "the noise to go", 5)
+        desktop.aec("set", "--no-denoise").finish()
+        wait_until(lambda: ratio_db(noisy, app.sound[-RATE // 2 :]) < 1, "the noise to return", 5)
+        status = desktop.status()
+        gaps = (~app.sound[RATE : len(app.sound) // 96 * 96].reshape(-1, 96).any(axis=1)).astype(int)
+    assert (status["denoise"], status["agc"], status["process"]) == (False, True, call.process.pid)
+    assert np.sum(np.diff(gaps) > 0) <= status["xruns"] - xruns + 1  # but for those of a busy machine
+
+
+@pytest.mark.slow
+def test_the_keys_switch_the_call_and_the_terminal_is_left_as_it_was(pulse_room):
+    import fcntl
+    import sys
+    import termios
+
+    screen, terminal = os.openpty()
+    pulse_room.env["TERM"], usual, shown = "xterm", termios.tcgetattr(terminal), bytearray()
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
+    own_terminal = {"start_new_session": True, "preexec_fn": lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)}
+    call = pulse_room.start(sys.executable, "-m", "aec", "call", **streams, **own_terminal)
+
+    def shows(text):
+        while select.select([screen], [], [], 0)[0]:
+            shown.extend(os.read(screen, 4096))
+        return text in shown
+
+    for key, text in (b"", b"On air"), (b"m", b"MUTED"), (b"d", b"removal is on"), (b"a", b"control is on"):
+        os.write(screen, key)
+        wait_until(lambda text=text: shows(text), text, 120)
+    assert pulse_room.is_muted("aec_microphone")
+    assert {"muted": True, "denoise": True, "agc": True}.items() <= pulse_room.status().items()
+    os.write(screen, b"\x03")
+    wait_until(lambda: shows(b"Xruns") and call.poll() == 0, "the summary")
+    assert termios.tcgetattr(terminal) == usual
+    for end in screen, terminal:
+        os.close(end)
