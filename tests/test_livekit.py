@@ -12,7 +12,7 @@ import pytest
 import soundfile
 
 import aec
-from aec.live.devices.simulated import Room
+from aec.simulate.rooms import Room
 from tests.canceller.scenes import heard, spoken
 from tests.signals import ratio_db, room
 from tests.test_voice_agent_docs import examples

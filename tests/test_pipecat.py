@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import aec
-from aec.live.devices.simulated import Room
+from aec.simulate.rooms import Room
 from tests.canceller.scenes import spoken
 from tests.live.servers import ROOT
 from tests.signals import room
