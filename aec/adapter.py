@@ -47,8 +47,12 @@ class Adapter:
         self._heard_at = -math.inf
         if not self.paused:
             self._keep_last(self._plays_until - monotonic() + HISTORY_S)
-            for sound, rate in self._sent:
-                line.send(sound, sample_rate=rate)
+            played_s = self._sent_s - self._left_s()
+            for chunk in self._sent:
+                line.send(chunk.sound, sample_rate=chunk.rate)
+                if played_s > 0:  # in step, or else the line would count on a queue that is not there
+                    line.receive(np.zeros(round(min(played_s, chunk.seconds) * sample_rate), np.int16))
+                    played_s -= chunk.seconds
         return line
 
     def close(self) -> None:

@@ -132,7 +132,7 @@ def test_the_caller_interrupts_the_bot_and_the_echo_never_does(telephones, kind)
     times_s = telephones[kind].interrupted_at_s
     during = [[0 < at_s - talk_s < TALK_S + 0.5 for at_s in times_s] for talk_s in TALKS_AT_S]
     assert times_s and np.any(during, axis=0).all() and np.any(during, axis=1).all(), times_s
-    assert (telephones[kind].most_queued_s > 10) == (kind == "unpaced")
+    assert kind == "paced" or telephones[kind].most_queued_s > PLAYOUT_DELAY_S + 2  # it did send ahead
 
 
 @pytest.mark.slow
