@@ -7,6 +7,7 @@ import click
 
 from aec.cli import options
 from aec.cli.printing import print_json, print_summary, print_table, progress_bar
+from aec.errors import InputError
 from aec.settings import require_between
 
 _MATERIAL = {"speech": "speech", "noise": "noise", "music": "music", "room": "rooms", "loudspeaker": "loudspeakers"}
@@ -18,9 +19,10 @@ def _sounds(name: str, text: str) -> Any:
 
 def _list_troubles(context: click.Context, _option: click.Parameter, wanted: bool) -> None:
     if wanted:
-        from aec.simulate import TROUBLES
+        from aec.simulate.troubles import STAGES, TROUBLES
 
-        print_table(["Trouble", "Acts on"], [[name, each.stage] for name, each in TROUBLES.items()])
+        rows = [[name, stage] for stage in STAGES for name in TROUBLES if TROUBLES[name].stage == stage]
+        print_table(["Trouble", "Acts on"], rows)
         context.exit()
 
 
@@ -43,7 +45,7 @@ def _list_troubles(context: click.Context, _option: click.Parameter, wanted: boo
 @click.option("--path-change-s", type=float, metavar="S", help="Move the loudspeaker at this time.")
 @click.option("--trouble", multiple=True, metavar="NAME", help="Add this trouble.")
 @click.option("--without", multiple=True, metavar="NAME", help="Leave this trouble out.")
-@click.option("--troubles", is_flag=True, is_eager=True, expose_value=False, callback=_list_troubles, help="List them.")
+@click.option("--troubles", is_flag=True, is_eager=True, expose_value=False, callback=_list_troubles, help="List all.")
 @_sounds("speech", "Your own talkers: a file or a folder, as for the next four.")
 @_sounds("noise", "The room's noise.")
 @_sounds("music", "What the far end plays, in place of speech.")
@@ -70,6 +72,8 @@ def simulate(
     from aec.simulate.options import MAX_SECONDS
 
     require_between("duration", duration, 1, MAX_SECONDS)
+    if given["room"] and given["reverberation_s"] is not None:
+        raise InputError("--room has a reverberation of its own, so it takes no --reverberation-s")
     places = {field: given.pop(name) for name, field in _MATERIAL.items()}
     troubles = dict.fromkeys(given.pop("trouble"), 1) | dict.fromkeys(given.pop("without"), 0)
     job = (PLAIN if plain or seed is None else {}) | {name: value for name, value in given.items() if value is not None}

@@ -3,36 +3,20 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from aec.errors import InputError
+from aec.errors import InputError, Parameter
 from aec.settings import MAX_FAR_CHANNELS, MIN_RATE, require_between
-from aec.simulate.dsp import Signal
 from aec.simulate.material import Material
-from aec.simulate.mixer import Mixer
-from aec.simulate.options import BRINGS, MAX_RATE, MAX_SECONDS, check_settings
+from aec.simulate.mixer import Call, Mixer
+from aec.simulate.options import BRINGS, MAX_RATE, MAX_SECONDS, NEEDED_BY, check_settings
 from aec.simulate.studio import Studio
 from aec.simulate.troubles import TROUBLES
 
 STRETCH_S = 90  # at most
-
-
-@dataclass(frozen=True, eq=False)
-class Call:
-    """The four parts are as they are in `mic`, after all that its driver did, and add up to it."""
-
-    rate: int
-    far: Signal  # (frames,), or (frames, channels) for several loudspeakers
-    mic: Signal
-    echo: Signal
-    voice: Signal
-    tones: Signal  # a keypad's: to be kept, but no voice
-    noise: Signal
-    troubles: tuple[str, ...]
-    truth: dict[str, Any]
 
 
 def draw_call(seed: int, material: Material | None = None, **options: Any) -> Call:
@@ -69,15 +53,15 @@ def draw_stretches(
     given = {BRINGS[name]: 1.0 for name in settings.keys() & BRINGS} | dict(troubles or {})
     if unknown := sorted(given.keys() - TROUBLES):
         raise InputError(f"there is no trouble {unknown[0]!r}; there are {', '.join(TROUBLES)}")
-    total, truth = round(seconds * rate), {"as_recorded": False} | settings
-    s = Studio(seed, rate, total, 0, total, material or Material(), truth)
+    if idle := [name for name in settings if name in BRINGS and not given[BRINGS[name]]]:
+        raise InputError(Parameter(idle[0]), f" belongs to the trouble {BRINGS[idle[0]]}, which is left out")
+    asked = {*settings, *(TROUBLES[name].stage for name in given if given[name] >= 1)}
+    total, needed = round(seconds * rate), [kind for kind in NEEDED_BY if NEEDED_BY[kind] & asked]
+    s = Studio(seed, rate, total, 0, total, material or Material(), {"as_recorded": False} | settings, needed)
     good = s.setting("good_device", s.at("device").chance(0.28) or not harshness)
     ranks = {"common": harshness > 0, "poor": not good, "harsh": harshness * (not good)}
     shares = {name: each.share * ranks[each.rank] for name, each in TROUBLES.items()} | given
     lots = {name: np.random.default_rng([seed, *name.encode()]).random() for name in shares}
-    mixer = Mixer(s, [name for name in shares if lots[name] < shares[name]], harshness)
-    for start, stop in itertools.pairwise(np.linspace(0, total, math.ceil(seconds / STRETCH_S) + 1).round()):
-        s.start, s.length = int(start), int(stop - start)
-        (mic, *far), (echo, voice, tones, noise) = mixer.mix(far_channels)
-        public = {name: value for name, value in truth.items() if name[0] != "_"}
-        yield Call(rate, np.stack(far, axis=1).squeeze(), mic, echo, voice, tones, noise, tuple(mixer.met), public)
+    mixer = Mixer(s, [name for name in shares if lots[name] < shares[name]], harshness, good, far_channels)
+    edges = np.linspace(0, total, math.ceil(seconds / STRETCH_S) + 1).round().astype(int).tolist()
+    return itertools.starmap(mixer.mix, itertools.pairwise(edges))

@@ -34,6 +34,10 @@ LIMITS = {
 BRINGS = {"drift_ppm": "drift", "jump_ms": "delay_jump", "path_change_s": "path_change"}
 BRINGS |= {"distortion": "distortion", "headroom_db": "distortion"}  # a setting that belongs to a trouble brings it
 
+# The stages and settings that would have nothing to act on, were that kind drawn as "none".
+_ECHO = {"loudspeaker", "room", "echo", "delay_ms", "reverberation_s"}
+NEEDED_BY = {"far_end": {"far", *_ECHO}, "echo_path": _ECHO, "talk": {"voice", "voice_db"}}
+
 # An ordinary call on a good loudspeaker, in which each end talks alone and both talk at once.
 PLAIN: dict[str, Any] = {"harshness": 0, "far_end": "dialogue", "talk": "replies", "echo_path": "room"}
 PLAIN |= {"double_talk": 0.3, "delay_ms": 50, "reverberation_s": 0.3, "direct_db": 6}

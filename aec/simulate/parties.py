@@ -7,13 +7,16 @@ from aec.simulate import dynamics, music, noises, voices
 from aec.simulate.dsp import Signal, delayed, in_rows, place
 from aec.simulate.studio import Studio
 
-_TURNS_AND_PAUSES_S = {
+# For each kind of talk, the range of its turns and of its pauses, in seconds.
+_FAR = {
     "monologue": ((3, 15), (0.02, 0.5)),
     "turns": ((1, 5), (0.3, 4)),
     "chime": ((1, 5), (0.3, 4)),
     "prompts": ((0.3, 1.5), (0.7, 4)),
+    "words": ((0.2, 0.9), (1, 5)),
     "dialogue": ((4, 7), (2, 3.5)),
 }
+_LOCAL = {"monologue": ((0.5, 8), (0.02, 0.6)), "turns": ((0.5, 8), (0.5, 6)), "words": ((0.2, 0.9), (0.5, 4))}
 
 
 def far_end(s: Studio) -> Signal:
@@ -23,9 +26,7 @@ def far_end(s: Studio) -> Signal:
         return s.silence()
     if kind in ("music", "noise"):
         return delayed(music.music(s) if kind == "music" else noises.steady(s) * (s.wander(0.5) > -0.5), start)
-    speech = voices.talkers(s, far=True)
-    far = voices.words(s, speech, (1, 5)) if kind == "words" else voices.turns(s, speech, *_TURNS_AND_PAUSES_S[kind])
-    far = voices.coloured(s, far)
+    far = voices.coloured(s, voices.turns(s, voices.talkers(s, far=True), *_FAR[kind]))
     if kind == "chime":  # it often comes before anyone speaks
         chime = music.chime(s)
         far = delayed(far, len(chime) + s.samples(0.3, 8))
@@ -45,12 +46,10 @@ def local_talker(s: Studio, heard: Signal) -> Signal:
         later_s = s.between(-0.08, 0.08) if s.chance(0.5) else s.between(0, 0.8)
         start = max(0, int(np.argmax(np.abs(heard) >= np.abs(heard).max() / 10) + later_s * s.rate))
         first = voices.word(s, s.pick(speech), s.speed(0.85, 1.25), s.samples(0.8, 4))
-        voice = delayed(voices.words(s, speech, (1, 5)), start + len(first) + s.samples(1, 6))
+        voice = delayed(voices.turns(s, speech, *_FAR["words"]), start + len(first) + s.samples(1, 6))
         place(voice, start, first)
-    elif kind == "words":
-        voice = delayed(voices.words(s, speech, (0.5, 4)), start)
     else:
-        voice = delayed(voices.turns(s, speech, (0.5, 8), (0.02, 0.6) if kind == "monologue" else (0.5, 6)), start)
+        voice = delayed(voices.turns(s, speech, *_LOCAL[kind]), start)
     return voices.coloured(s, voice)
 
 

@@ -1,7 +1,7 @@
 """The chance and the clock of one call, and the plain signals from which all its sounds are made."""
 
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
@@ -14,6 +14,7 @@ from aec.simulate.material import Material, Recording
 from aec.simulate.options import KINDS
 
 Item = TypeVar("Item")
+Range = tuple[float, float]  # from which a number is drawn
 
 
 @dataclass
@@ -27,6 +28,7 @@ class Studio:
     total: int
     material: Material
     truth: dict[str, Any]
+    needed: Collection[str] = ()  # the kinds that are not to be drawn as "none"
 
     def at(self, step: str, *, anew: bool = False) -> Self:
         """Give each step a chance of its own, so that adding or forcing one leaves the rest of a call as it was.
@@ -42,7 +44,8 @@ class Studio:
         return self.truth.setdefault(name, drawn)
 
     def kind(self, name: str) -> str:
-        return self.setting(name, self.choose(KINDS[name]))
+        drawn, usual = self.choose(KINDS[name]), next(iter(KINDS[name]))
+        return self.setting(name, usual if drawn == "none" and name in self.needed else drawn)
 
     def uses(self, recordings: Sequence[Recording], probability: float) -> bool:
         return bool(recordings) and (self.chance(probability) or self.truth["as_recorded"])

@@ -64,8 +64,8 @@ class TelephoneCall:
         if self.drift_ppm:
             played = soxr.resample(played, self.rate, self.rate * (1 + self.drift_ppm / 1e6))
             played = np.pad(played, (0, self.rate))[: len(self.near)]
-        shape = {"delay_s": 0.003, "reverberation_s": self.decay_ms / 1000, "direct": 0.5, "diffuse": 0.35}
-        room = plain_room(self.rate, np.random.default_rng([self.seed, 2]), **shape, reflections=0)
+        random, decay_s = np.random.default_rng([self.seed, 2]), self.decay_ms / 1000
+        room = plain_room(self.rate, random, delay_s=0.003, reverberation_s=decay_s, direct=0.5, diffuse=0.35)
         self.echo = convolve(played, room)
         hiss = np.random.default_rng([self.seed, 1]).standard_normal(len(played)) * gain(-70)
         self.mic = mu_law(self.echo + self.near + hiss)

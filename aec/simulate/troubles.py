@@ -1,10 +1,11 @@
 """What goes wrong in a call. A trouble is a function from a sound to that sound, at one stage of its way.
 
-They act in the order of this file. Levels are relative to the echo, which is at 0 dB while it sounds.
+One function may serve as several troubles, with other parameters. Within a stage they act in the order of this file.
 """
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from functools import partial
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import scipy
@@ -12,10 +13,22 @@ import soxr
 
 from aec.simulate import dynamics, music, noises, rooms, voices
 from aec.simulate.dsp import Signal, active_rms, at_level, convolve, delayed, from_frames, gain, mu_law, rms, to_frames
-from aec.simulate.studio import Studio
+from aec.simulate.studio import Range, Studio
 
-Effect = Callable[[Studio, Signal], Signal]
+Effect = Callable[..., Signal]
 Rank = Literal["common", "poor", "harsh"]  # a good device has only the first; harshness multiplies the last
+
+STAGES = (
+    "far",  # before the reference is taken
+    "loudspeaker",  # between the reference and the air
+    "room",  # two rows: what is played, and its echo
+    "echo",  # at 0 dB while it sounds, on its way through buffers and drivers
+    "voice",  # the local talker
+    "tones",  # this and the next have the voice's level as their 0 dB
+    "noise",
+    "microphone",  # a row for each part, and all share what is done to their sum
+    "samples",  # a row for the microphone, then one for each far channel
+)
 ECHO, VOICE, TONES, NOISE = range(4)  # the rows of the sound at the microphone
 
 
@@ -29,8 +42,16 @@ class Trouble(NamedTuple):
 TROUBLES: dict[str, Trouble] = {}
 
 
-def trouble(stage: str, share: float, rank: Rank = "common") -> Callable[[Effect], Effect]:
-    return lambda effect: TROUBLES.setdefault(effect.__name__, Trouble(stage, share, rank, effect)).effect
+def trouble(
+    stage: str, share: float, rank: Rank = "common", name: str = "", **given: Any
+) -> Callable[[Effect], Effect]:
+    """Make a function a trouble, under its own name or `name`. It is called with the `given` parameters."""
+
+    def register(effect: Effect) -> Effect:
+        TROUBLES[name or effect.__name__] = Trouble(stage, share, rank, partial(effect, **given))
+        return effect
+
+    return register
 
 
 def _beside(sound: Signal, other: Signal, db: float) -> Signal:
@@ -43,102 +64,57 @@ def _spell(s: Studio, name: str, shortest_s: float, longest_s: float) -> slice:
     return slice(start, s.moment(f"{name}_ends_s"))
 
 
-def _holes(s: Studio, share: float) -> Signal:
-    """0 in lost packets, and 1 elsewhere."""
-    size = s.rate // s.pick([25, 50, 100])
-    return np.repeat(s.rng.random(s.length // size + 1) > share, size)[: s.length]
+# Other sounds than speech
 
 
-# The far end, before the reference is taken
+@trouble("voice", 0.06)
+def whisper(s: Studio, voice: Signal) -> Signal:
+    start = s.moment("whisper_s") if s.chance(0.3) else 0
+    voice[start:] = voices.whispered(s, voice)[start:] * gain(s.between(-18, -4))
+    return voice
 
 
-@trouble("far", 0.2)
-def far_compressor(s: Studio, far: Signal) -> Signal:
-    return far * dynamics.compressor(s, far)
+@trouble("voice", 0.05, name="held_notes", sound=voices.song, db=(-4, 8))
+@trouble("voice", 0.04, name="scream", sound=voices.scream, db=(0, 14))
+@trouble("voice", 0.05, name="laugh", sound=voices.laugh, db=(-3, 8))
+def utterances(s: Studio, voice: Signal, sound: Effect, db: Range) -> Signal:
+    level = active_rms(voice)
+    for start in s.rng.integers(s.length * 7 // 8, size=s.count(1, 3)):
+        uttered = sound(s)[: s.length - start]
+        voice[start : start + len(uttered)] = uttered * level * gain(s.between(*db))
+    return voice
 
 
-@trouble("far", 0.55)
-def far_noise(s: Studio, far: Signal) -> Signal:
-    return _beside(far, noises.steady(s), s.between(-60, -12))
+@trouble("far", 0.2, name="far_rumble", sound=lambda s: s.wander(s.log_between(0.3, 80)), db=(-40, -6))
+@trouble("far", 0.1, name="far_clicks", sound=noises.clatter, db=(-25, -5))
+@trouble("far", 0.55, sound=noises.steady, db=(-60, -12))
+def far_noise(s: Studio, far: Signal, sound: Effect, db: Range) -> Signal:
+    return _beside(far, sound(s), s.between(*db))
 
 
-@trouble("far", 0.15)
-def far_noise_reduction(s: Studio, far: Signal) -> Signal:
-    frames = to_frames(far, s.rate)
-    return from_frames(frames * dynamics.noise_reduction(s, frames)[0], s.length)
+@trouble("tones", 0.05)
+def keypad(s: Studio, tones: Signal) -> Signal:
+    return tones + music.keypad(s) * gain(s.between(-12, 6))
 
 
-@trouble("far", 0.1)
-def far_clicks(s: Studio, far: Signal) -> Signal:
-    return _beside(far, noises.clatter(s), s.between(-25, -5))
+@trouble("noise", 0.22)
+def room_noise(s: Studio, noise: Signal) -> Signal:
+    sound = noises.any_noise(s)
+    while s.chance(0.25):
+        sound += noises.any_noise(s) * gain(s.between(-20, 0))
+    return noise + sound * gain(s.between(-40, -4))
 
 
-@trouble("far", 0.2)
-def far_rumble(s: Studio, far: Signal) -> Signal:
-    return _beside(far, s.wander(s.log_between(0.3, 80)), s.between(-40, -6))
+@trouble("noise", 0.2)
+def noise_starts(s: Studio, noise: Signal) -> Signal:
+    """A fan, a machine, traffic or an animal sets in, at once or slowly. It may stop again."""
+    spell, rise = _spell(s, "noise", 3, 60), s.samples(0.005, 2)
+    sound = noises.any_noise(s)[spell] * gain(s.between(-28, 0))
+    noise[spell] += sound * np.minimum(1, np.arange(len(sound), dtype=np.float32) / rise)
+    return noise
 
 
-@trouble("far", 0.3)
-def far_narrow_band(s: Studio, far: Signal) -> Signal:
-    return s.equalise(far, low_hz=s.log_between(30, 300), high_hz=s.between(3400, 9000))
-
-
-# Between the reference and the air
-
-
-@trouble("loudspeaker", 0.15, "poor")
-def bass_enhancer(s: Studio, played: Signal) -> Signal:
-    """The bass that a small cone cannot play is replaced by its harmonics."""
-    hz = s.log_between(120, 350)
-    bass = convolve(played, s.causal(high_hz=hz))
-    drive = at_level(bass, s.between(0, 12))
-    harmonics = np.tanh(drive) * s.between(0, 2) + np.abs(drive) * s.between(0.1, 1)
-    rest = convolve(played, s.causal(low_hz=hz))
-    return _beside(rest, convolve(harmonics, s.causal(low_hz=hz, high_hz=hz * s.between(3, 7))), s.between(-18, 0))
-
-
-@trouble("loudspeaker", 0.35, "poor")
-def compressor(s: Studio, played: Signal) -> Signal:
-    return played * dynamics.compressor(s, played)
-
-
-@trouble("loudspeaker", 0.1, "poor")
-def multiband_compressor(s: Studio, played: Signal) -> Signal:
-    bass = s.equalise(played, high_hz=s.log_between(200, 2500))
-    return compressor(s, bass) + compressor(s, played - bass)
-
-
-@trouble("loudspeaker", 0.04, "poor")
-def amplifier_sleeps(s: Studio, played: Signal) -> Signal:
-    """It wakes a moment after each silence."""
-    awake = dynamics.envelope(s, played, s.log_between(0.03, 0.5), 0.1) > 0.3
-    return played * dynamics.for_each_sample(s, awake)
-
-
-@trouble("loudspeaker", 0.06, "poor")
-def wireless_codec(s: Studio, played: Signal) -> Signal:
-    """Coding noise under each band's level."""
-    frames = to_frames(played, s.rate)
-    return from_frames(frames * (1 + s.white(frames.size).reshape(frames.shape) * s.log_between(0.02, 0.3)), s.length)
-
-
-@trouble("loudspeaker", 0.5)
-def distortion(s: Studio, played: Signal) -> Signal:
-    """An overdriven amplifier or a small cone: soft or hard clipping, lopsidedness, or a rattle on the bass."""
-    knee = s.setting("_knee", rms(played) * gain(s.setting("headroom_db", round(s.between(1.5, 20), 1))))
-    x, kind = played / knee, s.kind("distortion")
-    if kind == "hard":
-        return knee * np.clip(x, -s.between(0.7, 1.5), 1)
-    if kind in ("soft", "lopsided"):
-        return knee * np.tanh(x if kind == "soft" else x + s.between(-0.4, 0.4) * x * np.tanh(x))
-    excursion = s.equalise(x, high_hz=s.log_between(300, 1200))
-    if kind == "cone":
-        return played / (1 + np.square(excursion + s.between(0, 0.5)))
-    rattle = s.equalise(np.maximum(0, np.abs(excursion) - 0.2) * s.white(), ripple_db=8)
-    return _beside(played, rattle, s.between(-34, -10))
-
-
-# The room. These get two rows, what is played and its echo, and change the second.
+# Rooms
 
 
 def _elsewhere(s: Studio, played: Signal) -> Signal:
@@ -147,22 +123,14 @@ def _elsewhere(s: Studio, played: Signal) -> Signal:
     return convolve(played, delayed(path, s.count(0, s.rate // 500)))
 
 
-def _moving(s: Studio, sound: Signal, depth: float, hz: float) -> Signal:
+@trouble("room", 0.09, "harsh", name="restless_path", depth=(0.7, 5), hz=(3, 25))  # no filter can follow it
+@trouble("room", 0.7, "poor", depth=(0.02, 0.8), hz=(0.2, 4))
+def movement(s: Studio, sound: Signal, depth: Range, hz: Range) -> Signal:
+    size, pace_hz = 1.2 * s.log_between(*depth), s.log_between(*hz)
     spells = np.clip(2 * s.wander(0.4), 0, 1) if s.chance(0.4) else 1
     for other in [_elsewhere(s, sound[0]) for _ in range(s.count(1, 2))]:
-        sound[1] += at_level(other) * s.wander(hz) * (1.2 * depth * rms(sound[1]) * spells)
+        sound[1] += at_level(other) * s.wander(pace_hz) * (size * rms(sound[1]) * spells)
     return sound
-
-
-@trouble("room", 0.7, "poor")
-def movement(s: Studio, sound: Signal) -> Signal:
-    return _moving(s, sound, s.log_between(0.02, 0.8), s.log_between(0.2, 4))
-
-
-@trouble("room", 0.09, "harsh")
-def restless_path(s: Studio, sound: Signal) -> Signal:
-    """No filter can follow it."""
-    return _moving(s, sound, s.log_between(0.7, 5), s.log_between(3, 25))
 
 
 @trouble("room", 0.14)
@@ -179,7 +147,12 @@ def second_loudspeaker(s: Studio, sound: Signal) -> Signal:
     return sound
 
 
-# The echo, on its way through buffers and drivers
+@trouble("voice", 0.45)
+def distant_talker(s: Studio, voice: Signal) -> Signal:
+    return convolve(voice, rooms.response(s, s.log_between(0.15, 0.7), s.between(-3, 15)))
+
+
+# Clocks and buffers
 
 
 @trouble("echo", 0.33)
@@ -217,15 +190,25 @@ def loudspeaker_muted(s: Studio, echo: Signal) -> Signal:
     return echo
 
 
-@trouble("echo", 0.08)
-def volume_step(s: Studio, echo: Signal) -> Signal:
-    echo[s.moment("volume_step_s") :] *= gain(s.between(-16, 16))
-    return echo
+# Processing in frequency
 
 
-@trouble("echo", 0.02, "poor")
-def playback_dropouts(s: Studio, echo: Signal) -> Signal:
-    return echo * _holes(s, s.log_between(0.005, 0.08))
+@trouble("loudspeaker", 0.15, "poor")
+def bass_enhancer(s: Studio, played: Signal) -> Signal:
+    """The bass that a small cone cannot play is replaced by its harmonics."""
+    hz = s.log_between(120, 350)
+    bass = convolve(played, s.causal(high_hz=hz))
+    drive = at_level(bass, s.between(0, 12))
+    harmonics = np.tanh(drive) * s.between(0, 2) + np.abs(drive) * s.between(0.1, 1)
+    rest = convolve(played, s.causal(low_hz=hz))
+    return _beside(rest, convolve(harmonics, s.causal(low_hz=hz, high_hz=hz * s.between(3, 7))), s.between(-18, 0))
+
+
+@trouble("loudspeaker", 0.06, "poor")
+def wireless_codec(s: Studio, played: Signal) -> Signal:
+    """Coding noise under each band's level."""
+    frames = to_frames(played, s.rate)
+    return from_frames(frames * (1 + s.white(frames.size).reshape(frames.shape) * s.log_between(0.02, 0.3)), s.length)
 
 
 @trouble("echo", 0.2, "harsh")
@@ -238,81 +221,10 @@ def half_cancelled(s: Studio, echo: Signal) -> Signal:
     return from_frames(frames * smoothed(gains.astype(np.float32)[:, columns], 5, axis=1), s.length)
 
 
-# The local voice
-
-
-def _utter(s: Studio, voice: Signal, sound: Callable[[Studio], Signal], low_db: float, high_db: float) -> Signal:
-    level = active_rms(voice)
-    for start in s.rng.integers(s.length * 7 // 8, size=s.count(1, 3)):
-        uttered = sound(s)[: s.length - start]
-        voice[start : start + len(uttered)] = uttered * level * gain(s.between(low_db, high_db))
-    return voice
-
-
-@trouble("voice", 0.06)
-def whisper(s: Studio, voice: Signal) -> Signal:
-    start = s.moment("whisper_s") if s.chance(0.3) else 0
-    voice[start:] = voices.whispered(s, voice)[start:] * gain(s.between(-18, -4))
-    return voice
-
-
-@trouble("voice", 0.05)
-def laugh(s: Studio, voice: Signal) -> Signal:
-    return _utter(s, voice, voices.laugh, -3, 8)
-
-
-@trouble("voice", 0.04)
-def scream(s: Studio, voice: Signal) -> Signal:
-    return _utter(s, voice, voices.scream, 0, 14)
-
-
-@trouble("voice", 0.05)
-def held_notes(s: Studio, voice: Signal) -> Signal:
-    return _utter(s, voice, voices.song, -4, 8)
-
-
-@trouble("voice", 0.08)
-def talker_turns_away(s: Studio, voice: Signal) -> Signal:
-    voice[s.moment("turns_away_s") :] *= s.log_between(0.1, 0.7)
-    return voice
-
-
-@trouble("voice", 0.45)
-def distant_talker(s: Studio, voice: Signal) -> Signal:
-    return convolve(voice, rooms.response(s, s.log_between(0.15, 0.7), s.between(-3, 15)))
-
-
-@trouble("voice", 0.4)
-def thin_voice(s: Studio, voice: Signal) -> Signal:
-    return s.equalise(voice, low_hz=s.log_between(60, 400), high_hz=s.log_between(4000, 24_000))
-
-
-# Other sounds in the room. Here the level of the local voice is 0 dB.
-
-
-@trouble("tones", 0.05)
-def keypad(s: Studio, tones: Signal) -> Signal:
-    return tones + music.keypad(s) * gain(s.between(-12, 6))
-
-
-@trouble("noise", 0.22)
-def room_noise(s: Studio, noise: Signal) -> Signal:
-    sound = noises.any_noise(s)
-    while s.chance(0.25):
-        sound += noises.any_noise(s) * gain(s.between(-20, 0))
-    return noise + sound * gain(s.between(-40, -4))
-
-
-@trouble("noise", 0.2)
-def noise_starts(s: Studio, noise: Signal) -> Signal:
-    """A fan, a machine, traffic or an animal sets in, at once or slowly. It may stop again."""
-    spell, rise = _spell(s, "noise", 3, 60), s.samples(0.005, 2)
-    sound = noises.any_noise(s)[spell] * gain(s.between(-28, 0))
-    noise[spell] += sound * np.minimum(1, np.arange(len(sound), dtype=np.float32) / rise)
-    return noise
-
-
-# Between the air and the samples. These get a row for each part, and all parts share what is done to their sum.
+@trouble("far", 0.15)
+def far_noise_reduction(s: Studio, far: Signal) -> Signal:
+    frames = to_frames(far, s.rate)
+    return from_frames(frames * dynamics.noise_reduction(s, frames)[0], s.length)
 
 
 @trouble("microphone", 0.1, "harsh")
@@ -335,37 +247,84 @@ def noise_reduction(s: Studio, parts: Signal) -> Signal:
     return parts
 
 
+@trouble("far", 0.3, name="far_narrow_band", low_hz=(30, 300), high_hz=(3400, 9000))
+@trouble("voice", 0.4, name="thin_voice", low_hz=(60, 400), high_hz=(4000, 24_000))
+def narrow_band(s: Studio, sound: Signal, low_hz: Range, high_hz: Range) -> Signal:
+    return s.equalise(sound, low_hz=s.log_between(*low_hz), high_hz=s.log_between(*high_hz))
+
+
 @trouble("microphone", 0.08)
 def telephone_band(s: Studio, parts: Signal) -> Signal:
     return convolve(parts, s.causal(low_hz=s.between(150, 350), high_hz=s.between(3300, 3800)))
 
 
-@trouble("microphone", 0.12, "poor")
-def mic_compressor(s: Studio, parts: Signal) -> Signal:
-    return parts * dynamics.compressor(s, parts.sum(axis=0))
+# Gains
+
+
+@trouble("microphone", 0.12, "poor", name="mic_compressor")
+@trouble("loudspeaker", 0.35, "poor")
+@trouble("far", 0.2, name="far_compressor")
+def compressor(s: Studio, sound: Signal) -> Signal:
+    """From a limiter on the peaks to a compressor that flattens everything."""
+    over = dynamics.envelope(s, sound, (0.0003, 0.02), (0.03, 1.5)) / s.log_between(0.3, 5)
+    return sound * dynamics.for_each_sample(s, np.maximum(1, over) ** -s.between(0.3, 1))
 
 
 @trouble("microphone", 0.15)
 def mic_gain_control(s: Studio, parts: Signal) -> Signal:
-    return parts * dynamics.gain_control(s, parts.sum(axis=0))
+    """Turns quiet stretches up, by as much as 6 to 26 dB, and loud ones down."""
+    level = dynamics.envelope(s, parts, (0.003, 0.3), (0.15, 3)) / 2
+    return parts * dynamics.for_each_sample(s, np.maximum(level, s.log_between(0.05, 0.5)) ** -s.between(0.6, 1))
 
 
-@trouble("microphone", 0.04)
-def mic_gain_step(s: Studio, parts: Signal) -> Signal:
-    parts[:, s.moment("mic_gain_step_s") :] *= gain(s.between(-15, 15))
-    return parts
+@trouble("loudspeaker", 0.1, "poor")
+def multiband_compressor(s: Studio, played: Signal) -> Signal:
+    bass = s.equalise(played, high_hz=s.log_between(200, 2500))
+    return compressor(s, bass) + compressor(s, played - bass)
+
+
+@trouble("microphone", 0.04, name="mic_gain_step", moment="mic_gain_step_s", db=(-15, 15))
+@trouble("voice", 0.08, name="talker_turns_away", moment="turns_away_s", db=(-20, -3))
+@trouble("echo", 0.08, name="volume_step", moment="volume_step_s", db=(-16, 16))
+def gain_step(s: Studio, sound: Signal, moment: str, db: Range) -> Signal:
+    sound[..., s.moment(moment) :] *= gain(s.between(*db))
+    return sound
 
 
 @trouble("microphone", 0.03, "poor")
 def ducking(s: Studio, parts: Signal) -> Signal:
     """A half-duplex device turns its microphone down while its loudspeaker plays."""
-    playing = np.minimum(1, dynamics.envelope(s, parts[ECHO], s.log_between(0.005, 0.1), s.log_between(0.05, 0.4)))
+    playing = np.minimum(1, dynamics.envelope(s, parts[ECHO], (0.005, 0.1), (0.05, 0.4)))
     return parts * dynamics.for_each_sample(s, s.log_between(0.1, 0.5) ** playing)
 
 
-@trouble("microphone", 0.1)
-def mic_gate(s: Studio, parts: Signal) -> Signal:
-    return parts * dynamics.gate(s, parts.sum(axis=0))
+@trouble("microphone", 0.1, name="mic_gate", attack_s=(0.001, 0.02))
+@trouble("loudspeaker", 0.04, "poor", name="amplifier_sleeps", attack_s=(0.03, 0.5))
+def gate(s: Studio, sound: Signal, attack_s: Range) -> Signal:
+    """Closes on quiet stretches, in part or to digital silence, and takes a moment to open."""
+    level = dynamics.envelope(s, sound, attack_s, (0.02, 0.3)) / s.log_between(0.08, 1)
+    gains = np.minimum(1, level) ** s.between(1.5, 6)
+    gains = gains * (gains > 0.01) if s.chance(0.4) else np.maximum(gains, s.log_between(0.003, 0.2))
+    return sound * dynamics.for_each_sample(s, gains)
+
+
+# Distortion
+
+
+@trouble("loudspeaker", 0.5)
+def distortion(s: Studio, played: Signal) -> Signal:
+    """An overdriven amplifier or a small cone: soft or hard clipping, lopsidedness, or a rattle on the bass."""
+    knee = s.setting("_knee", rms(played) * gain(s.setting("headroom_db", round(s.between(1.5, 20), 1))))
+    x, kind = played / knee, s.kind("distortion")
+    if kind == "hard":
+        return knee * np.clip(x, -s.between(0.7, 1.5), 1)
+    if kind in ("soft", "lopsided"):
+        return knee * np.tanh(x if kind == "soft" else x + s.between(-0.4, 0.4) * x * np.tanh(x))
+    excursion = s.equalise(x, high_hz=s.log_between(300, 1200))
+    if kind == "cone":
+        return played / (1 + np.square(excursion + s.between(0, 0.5)))
+    rattle = s.equalise(np.maximum(0, np.abs(excursion) - 0.2) * s.white(), ripple_db=8)
+    return _beside(played, rattle, s.between(-34, -10))
 
 
 @trouble("microphone", 0.12, "poor")
@@ -380,6 +339,9 @@ def eight_bits(s: Studio, parts: Signal) -> Signal:
     mic, sizes = parts.sum(axis=0), np.abs(parts)
     scale = s.log_between(0.1, 1) / (float(np.abs(mic).max()) + 1e-9)
     return parts + sizes * ((mu_law(mic * scale) / scale - mic) / (sizes.sum(axis=0) + 1e-12))
+
+
+# Missing and wrong samples
 
 
 @trouble("microphone", 0.1)
@@ -397,18 +359,17 @@ def mic_wakes_late(s: Studio, parts: Signal) -> Signal:
     return parts
 
 
-@trouble("microphone", 0.04)
-def lost_packets(s: Studio, parts: Signal) -> Signal:
-    return parts * _holes(s, s.log_between(0.005, 0.06))
+@trouble("microphone", 0.04, shares=(0.005, 0.06))
+@trouble("echo", 0.02, "poor", name="playback_dropouts", shares=(0.005, 0.08))
+def lost_packets(s: Studio, sound: Signal, shares: Range) -> Signal:
+    share, size = s.log_between(*shares), s.rate // s.pick([25, 50, 100])
+    return sound * np.repeat(s.rng.random(s.length // size + 1) > share, size)[: s.length]
 
 
 @trouble("microphone", 0.03, "poor")
 def dc_offset(s: Studio, parts: Signal) -> Signal:
     parts[NOISE] += s.between(-0.5, 0.5)
     return parts
-
-
-# The samples that the canceller is given. These get two rows or more: the microphone, then the far end.
 
 
 @trouble("samples", 0.03)

@@ -9,9 +9,7 @@ import scipy
 from aec.simulate import formants
 from aec.simulate.dsp import Signal, at_level, faded, from_frames, place, rms, to_frames
 from aec.simulate.material import Recording
-from aec.simulate.studio import Studio
-
-Range = tuple[float, float]
+from aec.simulate.studio import Range, Studio
 
 
 @cache
@@ -29,11 +27,12 @@ def talkers(s: Studio, *, far: bool = False) -> Sequence[Recording]:
 
 
 def turns(s: Studio, speech: Sequence[Recording], turn_s: Range, pause_s: Range) -> Signal:
-    """Turns of speech between pauses, from time zero."""
+    """Turns of speech between pauses, from time zero. Turns that are all under a second are single words."""
     track, position, recording, speed = s.silence(), 0, s.pick(speech), s.speed(0.85, 1.25)
     while position < s.length:
-        turn = s.excerpt(recording, speed, min(s.samples(*turn_s), s.length - position + s.rate // 50))
-        place(track, position, faded(turn, s.rate // 100) * s.log_between(0.7, 1.4))
+        piece = recording, speed, min(s.samples(*turn_s), s.length - position + s.rate // 50)
+        turn = word(s, *piece) if turn_s[1] < 1 else faded(s.excerpt(*piece), s.rate // 100)
+        place(track, position, turn * s.log_between(0.7, 1.4))
         position += len(turn) + s.samples(*pause_s)
         if s.chance(0.3):
             recording = s.pick(speech)
@@ -44,16 +43,6 @@ def word(s: Studio, recording: Recording, speed: float, length: int) -> Signal:
     """The loudest of a few excerpts, so that it is no pause, at a power of 1."""
     sound = max((s.excerpt(recording, speed, length) for _ in range(3)), key=rms)
     return at_level(faded(sound, s.samples(0.004, 0.05)))
-
-
-def words(s: Studio, speech: Sequence[Recording], pause_s: Range) -> Signal:
-    """One talker's single words, from time zero."""
-    track, position, recording, speed = s.silence(), 0, s.pick(speech), s.speed(0.85, 1.25)
-    while position < s.length:
-        sound = word(s, recording, speed, s.samples(0.2, 0.9))
-        place(track, position, sound * s.log_between(0.6, 1.6))
-        position += len(sound) + s.samples(*pause_s)
-    return track
 
 
 def coloured(s: Studio, track: Signal) -> Signal:

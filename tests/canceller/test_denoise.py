@@ -11,6 +11,9 @@ from scipy.signal import butter, sosfilt
 
 import aec
 from aec.cli import main
+from aec.simulate import Material, Recording, noises, voices
+from aec.simulate.dsp import at_level
+from aec.simulate.studio import Studio
 from scripts.challenge import voice_level_db
 from tests.canceller.scenes import RATE, heard, run, silence, spoken
 from tests.signals import noise, ratio_db
@@ -18,30 +21,21 @@ from tests.signals import noise, ratio_db
 pytestmark = pytest.mark.slow
 
 
-def fan(seconds, rate=RATE):
-    air = sosfilt(butter(1, 600, fs=rate, output="sos"), noise(seconds, rate, seed=4))
-    return 0.015 * (air / air.std() + 0.5 * np.sin(2 * np.pi * 180 / rate * np.arange(len(air))))
+def studio(seconds, rate=RATE):
+    talkers = Material(speech=[Recording(spoken(who, 8), RATE) for who in ("far", "near")])
+    length = round(seconds * rate)
+    return Studio(0, rate, length, 0, length, talkers, {"as_recorded": False}).at("")
 
 
-def keys(seconds, rate=RATE):
-    rng, track, length = np.random.default_rng(5), silence(seconds, rate), rate // 30
-    for start in rng.integers(len(track) - length, size=round(6 * seconds)):
-        track[start : start + length] += 0.1 * rng.standard_normal(length) * np.exp(-np.linspace(0, 9, length))
-    return track
-
-
-def crowd(seconds, rate=RATE):
-    talk = np.concatenate([spoken("far", seconds, rate), spoken("near", seconds, rate)])
-    voices = sum(np.roll(talk, shift) for shift in np.random.default_rng(6).integers(len(talk), size=14))
-    murmur = heard(voices, rate, decay_ms=900)[: len(talk) // 2]
-    return 0.015 * murmur / murmur.std()
+def fan(seconds):
+    return at_level(noises.fan(studio(seconds)), -36)
 
 
 @pytest.mark.parametrize("rate", [8_000, 16_000, 48_000])
-@pytest.mark.parametrize("room", [fan, keys, crowd])
+@pytest.mark.parametrize("room", [noises.fan, noises.typing, noises.babble])
 def test_noise_goes_and_the_voice_stays_while_nothing_plays(room, rate):
     near = np.concatenate([silence(4, rate), spoken("near", 4, rate)])
-    result = run(0 * near, near + room(8, rate), rate, denoise=True)
+    result = run(0 * near, near + at_level(room(studio(8, rate)), -36), rate, denoise=True)
     assert result.erle_db(2, 4) > 15
     assert voice_level_db(near[4 * rate :], result.out[4 * rate :]) > -1.5
 
@@ -59,12 +53,8 @@ def test_a_voice_without_noise_is_unharmed(speed, gain):
 
 
 def test_a_synthetic_laugh_is_unharmed():
-    talk, bursts = spoken("near", 4), []
-    vowel = talk[np.convolve(talk**2, np.ones(2400), "valid").argmax() :][:2400]
-    for number in range(7):
-        burst = soxr.resample(vowel, RATE * (1.5 - 0.05 * number), RATE)
-        bursts += [burst * np.hanning(len(burst)) * 0.9**number, silence(0.09)]
-    near = np.concatenate([talk, silence(0.5), *bursts])
+    talk = spoken("near", 4)
+    near = np.concatenate([talk, silence(0.5), at_level(voices.laugh(studio(4)), -26), silence(0.1)])
     out = run(0 * near, near + 0.1 * fan(len(near) / RATE), denoise=True).out
     assert voice_level_db(near[len(talk) :], out[len(talk) :]) > -1.5
 

@@ -12,14 +12,11 @@ import aec
 import aec.files
 from aec.measure import measure_erle
 from aec.simulate import PLAIN, draw_call
+from aec.simulate.dsp import gain
 from tests.canceller.scenes import RATE, RECORDINGS
 from tests.files.pairs import run_aec, saved
 
 CALL = draw_call(1, seconds=24, **PLAIN)  # longer than what the meter judges at once
-
-
-def gain(db):
-    return 10 ** (db / 20)
 
 
 def measure(call, out, **known):

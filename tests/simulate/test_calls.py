@@ -56,6 +56,22 @@ def test_each_trouble_changes_the_mic_and_the_same_seed_gives_the_same_call(name
         assert np.array_equal(clean.far, troubled.far)
 
 
+@pytest.mark.parametrize(
+    ("options", "kinds"),
+    [
+        ({"delay_ms": 20}, ["far_end", "echo_path"]),
+        ({"drift_ppm": 50}, ["far_end", "echo_path"]),
+        ({"troubles": {"whisper": 1}}, ["talk"]),
+    ],
+)
+def test_a_random_call_is_not_drawn_without_what_an_option_needs(options, kinds):
+    def drawn(**asked):
+        calls = [draw_call(seed, MATERIALS[0], seconds=1, rate=8000, harshness=0, **asked) for seed in range(30)]
+        return {each.truth[kind] for each in calls for kind in kinds}
+
+    assert "none" in drawn() and "none" not in drawn(**options)
+
+
 def test_the_levels_are_those_of_the_truth():
     drawn = plain(voice_db=-7, noise_db=-30)
     levels_db = [20 * np.log10(active_rms(part) / active_rms(drawn.echo)) for part in (drawn.voice, drawn.noise)]
@@ -111,6 +127,7 @@ def test_memory_does_not_grow_with_the_length(monkeypatch):
         ({"delay_ms": -1}, "delay_ms"),
         ({"talk": "chat"}, "replies"),
         ({"troubles": {"gremlins": 1}}, "bass_enhancer"),
+        ({"drift_ppm": 50, "troubles": {"drift": 0}}, "left out"),
         ({"seconds": float("nan")}, "seconds"),
         ({"path_change_s": 17}, "0 to 16"),
     ],

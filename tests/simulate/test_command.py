@@ -75,6 +75,8 @@ def test_a_users_files_are_used():
         ("--delay-ms 9000", "--delay-ms"),
         ("--seed -1", "--seed"),
         ("--trouble gremlins", "mic_gate"),
+        ("--drift-ppm 50 --without drift", "--drift-ppm"),
+        ("--room . --reverberation-s 1", "--reverberation-s"),
         ("--speech missing", "no such file"),
         ("--speech .", "no sound"),
     ],
