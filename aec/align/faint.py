@@ -31,7 +31,7 @@ def faint_echo(far: Sketch, mic: Sketch, leak: Trail | None, *, expected: int) -
 def _moving_echo(far: Sketch, mic: Sketch, expected: int) -> Iterator[Trail]:
     """Movement or drift blurs the match of a whole passage."""
     pieces = [Piece(-np.inf, np.inf, expected / RATE)]
-    if track := read_delays(far=far, mic=mic, pieces=pieces, reach_s=MAX_DELAY_MS / 1000).track:
+    if track := read_delays(far=far, mic=mic, pieces=pieces, reach_s=MAX_DELAY_MS / 1000):
         found = as_trail(track, far)
         cuts = 1 + np.flatnonzero(np.abs(np.diff(found.lags)) > SAME_LAG)
         yield from sorted((found[each] for each in np.split(np.arange(len(found)), cuts)), key=len, reverse=True)

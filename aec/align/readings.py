@@ -1,7 +1,6 @@
 """The echo's exact delay, second by second, read once the far end lies roughly in place."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,11 +15,6 @@ from aec.sound import BLOCK_FRAMES, BlockReader, Sound
 UNMOVED = (Piece(-np.inf, np.inf, 0.0),)
 
 
-@dataclass(frozen=True)
-class Readings:
-    track: DelayTrack | None  # in the files as recorded
-
-
 def read_delays(
     *,
     far: Sound,
@@ -28,8 +22,8 @@ def read_delays(
     pieces: Sequence[Piece] = UNMOVED,
     reach_s: float = REACH_S,
     progress: Progress = no_progress,
-) -> Readings:
-    """The echo is sought within `reach_s` of where `pieces` put the far end."""
+) -> DelayTrack | None:
+    """The echo is sought within `reach_s` of where `pieces` put the far end. The delays are as recorded."""
     rough = Alignment(moves=tuple(laid(piece, piece.later_s) for piece in pieces))
     tracker = DelayTracker(sample_rate=mic.rate, reach_s=reach_s)
     # The far file's recorder may have started first, so its sound counts past the end of the mic.
@@ -45,4 +39,4 @@ def read_delays(
         index = np.searchsorted([move.start_s for move in rough.moves[1:]], track.times_s - track.delays_ms / 1000)
         shifts = np.array([round(move.later_s * mic.rate) for move in rough.moves])
         track = fit_track(track.times_s, track.delays_ms + 1000 * shifts[index] / mic.rate)
-    return Readings(track)
+    return track

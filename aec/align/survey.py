@@ -23,7 +23,7 @@ from aec.align.pieces import chain, cut_up
 from aec.align.readings import read_delays
 from aec.align.sketch import CELL, RATE, Sketch, sketched
 from aec.align.slips import follow_slips, slips_often
-from aec.align.trails import SURE_WEIGHT, Trail, find_trails, joined
+from aec.align.trails import SAME_LAG, SURE_WEIGHT, Trail, find_trails, joined
 from aec.errors import InputError
 from aec.measure import DelayTrack
 from aec.measure.delay_track import fit_track
@@ -139,8 +139,8 @@ def _follow_echo(
         searched = Gated(searched, talking := far_is_talking(played, heard, leak=leak, echo=echo))
         if round_trip < _SAME_ROOM:
             far, kind = Gated(far, talking), "bleed"
-    track = read_delays(far=searched, mic=read_from[1], pieces=pieces, reach_s=0, progress=progress).track
-    if not track or (leak and lead(leak, echo=as_trail(track, played)) < round_trip / 2):  # it has followed the leak
+    track = read_delays(far=searched, mic=read_from[1], pieces=pieces, reach_s=0, progress=progress)
+    if not track or lead(as_trail(track, played), echo=echo) > min(SAME_LAG, round_trip / 2):  # it followed a leak
         track = fit_track((echo.starts + echo.lags + CELL / 2) / RATE, 1000 * echo.lags / RATE)
     if slipping:  # the pieces are too short for the readings to better them
         alignment = Alignment(moves=tuple(laid(piece, piece.later_s - aim_s) for piece in pieces))

@@ -99,7 +99,7 @@ def voice_in_step(*, near: AudioFile, mic: AudioFile) -> BlockReader:
 def _delay_ms(*, source: AudioFile, copy: AudioFile, advice: str = "", progress: Progress = no_progress) -> float:
     if source.channels > MAX_FAR_CHANNELS:
         source = _first_channel(source)
-    if (track := read_delays(far=source, mic=copy, progress=progress).track) is None:
+    if (track := read_delays(far=source, mic=copy, progress=progress)) is None:
         raise InputError(f"{copy.name} holds no trace of {source.name}, so they are probably unrelated", advice)
     return track.median_ms
 
