@@ -32,7 +32,7 @@ PEAK_DECAY = fading(4.0)  # 1 dB a second
 DELTA_OF_PEAK = 1e-4  # δ follows the far end's level, 40 dB under its recent peak
 TOO_LOUD = 1.25  # an error 1 dB over both the mic and the scout's error is the filter's own doing
 DIVERGED = 1e9  # no input gives such an error, and its energy is still finite
-MISSED_WEIGHT = 50  # the suppressor has learned to doubt a filter's own estimate of its error, and this one is certain
+MISSED_WEIGHT = 2  # a filter's own estimate of its error tends to be high, and this one is not
 INAUDIBLE = 1e-12  # smaller samples count as zero, or their squares would be denormal and slow
 
 _recent = cast(Any, recent).py_func  # a compiled view cannot be returned to Python

@@ -12,7 +12,19 @@ import scipy
 import soxr
 
 from aec.simulate import dynamics, music, noises, rooms, voices
-from aec.simulate.dsp import Signal, active_rms, at_level, convolve, delayed, from_frames, gain, mu_law, rms, to_frames
+from aec.simulate.dsp import (
+    Signal,
+    active_rms,
+    at_level,
+    convolve,
+    delayed,
+    from_frames,
+    gain,
+    in_rows,
+    mu_law,
+    rms,
+    to_frames,
+)
 from aec.simulate.studio import Range, Studio
 
 Effect = Callable[..., Signal]
@@ -114,6 +126,15 @@ def noise_starts(s: Studio, noise: Signal) -> Signal:
     return noise
 
 
+@trouble("noise", 0.02)
+def noise_surges(s: Studio, noise: Signal) -> Signal:
+    """The noise so far swells and fades band by band, at the pace of syllables, as wheels or a brush do."""
+    bass = s.equalise(noise, high_hz=s.log_between(300, 4000))
+    hz, depth = s.log_between(1.5, 12), s.between(0.3, 1.1)
+    shared = s.wander(hz)
+    return sum(part * np.exp(depth * (shared + s.wander(hz) / 2 - 1)) for part in (bass, noise - bass))
+
+
 # Rooms
 
 
@@ -181,6 +202,19 @@ def playback_stalls(s: Studio, echo: Signal) -> Signal:
         echo[start:] = delayed(echo[start:], late)
         if s.chance(0.5) and (later := start + s.samples(0.3, 4)) < s.length:
             echo[later:] = delayed(echo[later:], -late)
+    return echo
+
+
+@trouble("echo", 0.02)
+def packet_slips(s: Studio, echo: Signal) -> Signal:
+    """A jitter buffer gains or loses whole packets, mostly while it is quiet."""
+    size, steady = s.rate // 50, echo.copy()
+    levels = np.abs(in_rows(echo, size)).max(axis=1)
+    pauses = np.flatnonzero(levels <= np.percentile(levels, 15))
+    earliest, slip = -int(s.truth["delay_ms"] // 20), 0
+    for packet in sorted(s.pick(pauses) if s.chance(0.6) else s.count(0, len(levels)) for _ in range(s.count(2, 8))):
+        slip = max(earliest, slip + round(s.log_between(0.6, 8)) * s.pick([-1, 1]))
+        echo[packet * size :] = delayed(steady, slip * size)[packet * size :]
     return echo
 
 

@@ -1,5 +1,6 @@
 """The shipped weights, and the kernels that run them."""
 
+import json
 from importlib import resources
 
 import numpy as np
@@ -8,7 +9,8 @@ import pytest
 from aec.canceller.suppress import echo_features, noise_features
 from aec.canceller.suppress.network import infer, load_weights, new_network
 from aec.kernels.jit import entry
-from scripts.suppressor import features
+from training import features
+from training.data.sources import MANIFEST, read_manifest
 
 SIZES = {"echo": echo_features.FEATURES, "noise": noise_features.FEATURES}
 pytestmark = [pytest.mark.parametrize("name", SIZES), pytest.mark.slow]
@@ -21,12 +23,19 @@ def stored(name):
 def test_the_weights_are_small_and_hold_no_code(name):
     assert len(stored(name).read_bytes()) < 1_000_000
     with np.load(stored(name), allow_pickle=False) as arrays:
-        assert {array.dtype.name for array in arrays.values()} == {"int8", "float32"}
+        assert {array.dtype.name for key, array in arrays.items() if key != "runs"} == {"int8", "float32"}
 
 
 def test_the_features_are_those_that_the_weights_were_trained_on(name):
     trained_on = np.load(stored(name))["fingerprint"]
-    assert features.fingerprint(name) == pytest.approx(trained_on, abs=0.02), "train again: see docs/suppressor.md"
+    alike = pytest.approx(trained_on, abs=features.FINGERPRINT_TOLERANCE)
+    assert features.fingerprint(name) == alike, "train again: see docs/suppressor.md"
+
+
+def test_the_weights_name_their_settings_and_only_sources_of_the_manifest(name):
+    run = json.loads(str(np.load(stored(name))["runs"]))[-1]
+    assert run["network"] == name and 0 < run["best_step"] <= run["steps"]
+    assert set(run["sources"]) == {source.name for source in read_manifest(MANIFEST)}
 
 
 def test_weights_for_other_features_are_refused(name):

@@ -3,31 +3,20 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from aec.canceller.common.dsp import TINY, Reals, clamp, f32, reals
 from aec.canceller.common.record import Record
-from aec.canceller.common.units import fading, smoothing
-from aec.canceller.suppress.bands import BANDS, CENTRES_HZ
+from aec.canceller.common.units import smoothing
+from aec.canceller.suppress.bands import BANDS
 from aec.canceller.suppress.noise_floor import NoiseFloor
 from aec.kernels.jit import kernel
-from aec.kernels.memory import copy
 
-RUMBLE_BANDS = int(np.searchsorted(CENTRES_HZ, 100))
-FIRST_TREBLE = int(np.searchsorted(CENTRES_HZ, 8000))
-OVER_HISS = f32(4)  # treble this far over its noise is sound
-VOICE_SHARE = 0.35  # of the filter's output, in amplitude: where the network keeps less, nobody is talking
-VOICE_HOLD = fading(0.26)  # 16 dB a second, which bridges a talker's weak sounds
 COMFORT = f32(0.6)  # the share of the noise floor's power that is kept or put back
 CLEAR_OF_ECHO = f32(4)  # under an echo more times louder, a rise in the noise floor may be a hall's reverberation
-NOISE_ODDS = f32(0.7)  # on the noise network's gains, which hedge a little more than a listener would like
 SHARE_SMOOTHING = smoothing(1.0)
 QUIET_ROOM_DB, NOISY_ROOM_DB = -26.0, -18.0  # the noise over the voice, at which none and all of it is removed
 
 
 class Shares(Record):
-    kept: float = 0.0  # held peaks of the power that the echo network keeps, and is given
-    whole: float = 0.0
     noise: float = 0.0  # smoothed powers, as the noise network divides them
     voice: float = 0.0
 
@@ -51,11 +40,19 @@ def keep_all(plan: Plan) -> None:
 
 @kernel
 def plan_for_echo(plan: Plan, gains: Reals, voice: float, error: Reals, floor: NoiseFloor) -> None:
-    """`gains` and `voice` are the echo network's, and `error` is the power that they apply to."""
-    copy(gains, plan.gains)
-    _mend_edges(plan.gains, error, floor.power)
-    _close_without_voice(plan.scalars, plan.gains, error)
-    _keep_the_room(plan, error, floor, voice)
+    """`gains` and `voice` are the echo network's, and `error` is the power that they apply to.
+
+    Where a band holds little but the room's noise, that is kept; where echo covers it, noise is put back. Under a voice
+    none is put back: it would not be missed, and it blurs the words.
+    """
+    room, noise = plan.room, floor.power
+    for band in range(BANDS):
+        may_rise = floor.echo[band] < CLEAR_OF_ECHO * noise[band] or room[band] < TINY
+        room[band] = noise[band] if may_rise else min(room[band], noise[band])
+    for band in range(BANDS):
+        wanted = min(COMFORT * room[band], error[band])
+        gain = plan.gains[band] = max(gains[band], wanted / (error[band] + TINY))
+        plan.fill[band] = f32(1 - voice) * math.sqrt(max(f32(0), wanted - gain * gain * error[band]))
 
 
 @kernel
@@ -79,50 +76,6 @@ def turn_down(plan: Plan, gains: Reals, left: Reals) -> None:
     noise_db = 10 * math.log10((own.noise + TINY) / (own.voice + TINY))
     depth = f32(clamp((noise_db - QUIET_ROOM_DB) / (NOISY_ROOM_DB - QUIET_ROOM_DB), 0.0, 1.0))
     for band in range(BANDS):
-        cut = (f32(1) - gains[band]) / (f32(1) - gains[band] + NOISE_ODDS * gains[band])
-        plan.gains[band] *= f32(1) - depth * cut
-        plan.fill[band] *= f32(1) - depth * cut
-
-
-@kernel
-def _mend_edges(gains: Reals, error: Reals, noise: Reals) -> None:
-    """The network is least sure where speech has least power, so rumble and treble lean on their neighbours."""
-    loudest = f32(0)
-    for band in range(RUMBLE_BANDS, BANDS):
-        loudest = max(loudest, gains[band] * gains[band] * error[band])
-    for band in range(RUMBLE_BANDS):
-        gains[band] = min(gains[band], gains[RUMBLE_BANDS])
-    gains[0] = min(gains[0], math.sqrt(loudest / (error[0] + TINY)))  # no voice is all rumble
-    beneath = min(gains[FIRST_TREBLE - 1], gains[FIRST_TREBLE - 4])
-    for band in range(FIRST_TREBLE, BANDS):
-        if noise[band] > TINY:
-            gains[band] = max(gains[band], beneath * (f32(1) - OVER_HISS * noise[band] / (error[band] + TINY)))
-
-
-@kernel
-def _close_without_voice(scalars: Shares, gains: Reals, error: Reals) -> None:
-    """The network hedges band by band. When it keeps little of them all, now and lately, even that is echo."""
-    kept = whole = TINY
-    for band in range(BANDS):
-        kept += gains[band] * gains[band] * error[band]
-        whole += error[band]
-    scalars.kept, scalars.whole = max(VOICE_HOLD * scalars.kept, kept), max(VOICE_HOLD * scalars.whole, whole)
-    factor = f32(min(1.0, math.sqrt(max(kept / whole, scalars.kept / scalars.whole)) / VOICE_SHARE))
-    for band in range(BANDS):
-        gains[band] *= factor
-
-
-@kernel
-def _keep_the_room(plan: Plan, error: Reals, floor: NoiseFloor, voice: float) -> None:
-    """Where a band holds little but the room's noise, keep that; where echo covers it, put noise back.
-
-    Under a voice none is put back: it would not be missed, and it blurs the words.
-    """
-    room, noise = plan.room, floor.power
-    for band in range(BANDS):
-        may_rise = floor.echo[band] < CLEAR_OF_ECHO * noise[band] or room[band] < TINY
-        room[band] = noise[band] if may_rise else min(room[band], noise[band])
-    for band in range(BANDS):
-        wanted = min(COMFORT * room[band], error[band])
-        gain = plan.gains[band] = max(plan.gains[band], wanted / (error[band] + TINY))
-        plan.fill[band] = f32(1 - voice) * math.sqrt(max(f32(0), wanted - gain * gain * error[band]))
+        kept = f32(1) - depth * (f32(1) - gains[band])
+        plan.gains[band] *= kept
+        plan.fill[band] *= kept

@@ -9,11 +9,10 @@ from aec.canceller.suppress import echo_features, noise_features
 from aec.canceller.suppress.analysis import Analysis, new_analysis
 from aec.canceller.suppress.bands import BANDS
 from aec.canceller.suppress.gains import Plan, keep_all, new_plan, plan_for_echo, power_left, turn_down
-from aec.canceller.suppress.levels import ERROR
 from aec.canceller.suppress.network import Network, infer, load_weights, new_network
 from aec.canceller.suppress.noise_features import NoiseFeatures, describe_noise, new_noise_features
 from aec.canceller.suppress.synthesis import Synthesis, new_synthesis, pass_through, synthesise
-from aec.canceller.suppress.talk import Talk, follow_talk, new_talk
+from aec.canceller.suppress.talk import Talk, follow_talk
 from aec.kernels.jit import inlined
 
 
@@ -41,7 +40,7 @@ def new_suppressor(framing: Framing, *, echo: bool, noise: bool) -> Suppressor:
     return Suppressor(
         analysis=analysis,
         echo_network=new_network(load_weights("echo"), echo_features.FEATURES),
-        talk=new_talk(),
+        talk=Talk(),
         noise_features=new_noise_features(),
         noise_network=new_network(load_weights("noise"), noise_features.FEATURES),
         left=reals(BANDS),
@@ -62,7 +61,7 @@ def suppress(suppressor: Suppressor, block: Reals, out: Reals) -> None:
     own, analysis, plan = suppressor.scalars, suppressor.analysis, suppressor.plan
     own.voice = infer(suppressor.echo_network, analysis.features.values)
     gains, error = suppressor.echo_network.gains, analysis.seen.error
-    own.talking = follow_talk(suppressor.talk, own.voice, gains, error, analysis.levels.ripples[ERROR])
+    own.talking = follow_talk(suppressor.talk, own.voice)
     removes_echo = own.removes_echo and analysis.playback.echo_possible
     if removes_echo:
         plan_for_echo(plan, gains, own.voice, error, analysis.noise)

@@ -1,4 +1,4 @@
-"""The layer that all bands share, with its gradient. As torch operations it would take most of the training time."""
+"""The layer that all bands share. On a CPU its torch operations would take most of the time, so it has kernels too."""
 
 from typing import Any
 
@@ -8,15 +8,19 @@ import torch
 from torch import Tensor
 
 from aec.canceller.suppress.bands import BANDS
-from scripts.suppressor.examples import FEATURE_STEP
+from training.bands import FEATURE_STEP
 
 CONTEXT, UNITS = 4, 16
 compiled = numba.njit(fastmath=True, cache=True)
 
 
-class LocalLayer(torch.autograd.Function):
+def in_torch(codes: Tensor, context: Tensor, weights: Tensor, bias: Tensor, out: Tensor) -> Tensor:
     """out · relu(weights · [features; context] + bias) for each band of each block."""
+    own = codes[:, : (weights.shape[1] - CONTEXT) * BANDS] * FEATURE_STEP
+    return out @ torch.relu(weights @ torch.cat([own, context], dim=1).unflatten(1, (-1, BANDS)) + bias)
 
+
+class InKernels(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, codes: Tensor, context: Tensor, weights: Tensor, bias: Tensor, out: Tensor) -> Tensor:
         ctx.arrays = [tensor.detach().numpy() for tensor in (codes, context, weights, bias, out)]

@@ -15,13 +15,14 @@ class Muon(torch.optim.Optimizer):
     def __init__(self, matrices: list[nn.Parameter], rate: float, precision: torch.dtype) -> None:
         super().__init__(matrices, {"lr": rate})
         self._precision = precision
-        self._means = [torch.zeros_like(matrix) for matrix in matrices]
+        for matrix in matrices:
+            self.state[matrix]["mean"] = torch.zeros_like(matrix)
 
     @torch.no_grad()
     def step(self) -> None:
         group = self.param_groups[0]
-        for matrix, mean in zip(group["params"], self._means, strict=True):
-            mean.lerp_(matrix.grad, 1 - MOMENTUM)
+        for matrix in group["params"]:
+            mean = self.state[matrix]["mean"].lerp_(matrix.grad, 1 - MOMENTUM)
             direction = _evened(matrix.grad.lerp(mean, MOMENTUM).to(self._precision))
             matrix.mul_(1 - group["lr"] * DECAY)
             matrix.sub_(direction, alpha=group["lr"] * ADAM_SIZE * max(matrix.shape) ** 0.5)

@@ -1,35 +1,29 @@
 """The networks' features of whole signals, from the package's own kernels, and their fingerprints."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 import soundfile
 
-from aec.canceller.common.dsp import Reals
 from aec.canceller.common.units import blocks_in
 from aec.canceller.suppress import noise_features
 from aec.canceller.suppress.bands import BANDS
 from aec.canceller.trace import trace
 from aec.kernels.jit import entry
 from aec.simulate.dsp import Signal
-from scripts.suppressor.examples import BandMeter
+from training.bands import BandMeter
 
-RECORDINGS = Path(__file__).parents[2] / "recordings"
+RECORDINGS = Path(__file__).parents[1] / "recordings"
 REFERENCE_BLOCKS = blocks_in(15.36)
+FINGERPRINT_TOLERANCE = 0.02
 
 
-class Log(NamedTuple):
-    """The suppressor's analysis of each block of a call."""
-
-    features: Reals
-    error: Reals
-    noise: Reals
-
-
-def analysed(far: Signal, mic: Signal, rate: int, blocks: int) -> Log:
-    names = [f"suppressor.analysis.{name}" for name in ("features.values", "seen.error", "noise.power")]
-    return Log(*(log[:blocks] for log in trace(mic=mic, far=far, sample_rate=rate, names=names).signals.values()))
+def analysed(far: Signal, mic: Signal, rate: int, blocks: int, *names: str, **options: Any) -> list[np.ndarray]:
+    """The echo network's features in each block of a call, and these other signals of the suppressor's analysis."""
+    paths = [f"suppressor.analysis.{name}" for name in ("features.values", *names)]
+    signals = trace(mic=mic, far=far, sample_rate=rate, names=paths, **options).signals
+    return [signal[:blocks] for signal in signals.values()]
 
 
 def of_band_powers(powers: np.ndarray) -> np.ndarray:
@@ -50,10 +44,8 @@ def of_reference_call(network: str) -> np.ndarray:
     """The features of the bundled synthetic call."""
     (far, rate), (mic, _) = (soundfile.read(RECORDINGS / f"{name}.wav", dtype="float32") for name in ("far", "mic"))
     if network == "echo":
-        return analysed(far[:, None], mic, rate, REFERENCE_BLOCKS).features
-    meter = BandMeter(rate, blocks_in(4.0))
-    spectra = meter.spectra(mic)
-    return of_band_powers(meter.cross(spectra, spectra))
+        return analysed(far, mic, rate, REFERENCE_BLOCKS)[0]
+    return of_band_powers(BandMeter(rate, blocks_in(4.0)).power(mic))
 
 
 def fingerprint(network: str) -> np.ndarray:

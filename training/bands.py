@@ -11,6 +11,7 @@ from aec.settings import Settings
 from aec.simulate.dsp import Signal
 
 FEATURE_STEP = 1 / 32  # features are stored as bytes
+LONGEST_BLOCK_S = 0.0082  # a block at 44.1 kHz, whose length is rounded up
 TALK_RANGE = 3e-3  # a voice within 25 dB of its loud blocks is talking
 TALK_HOLD_BLOCKS = blocks_in(0.1)
 
@@ -35,6 +36,12 @@ class BandMeter:
     def cross(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """The real part of first · second* in each band, in `unit`s."""
         return (first.real * second.real + first.imag * second.imag) @ self._weights / self.unit
+
+    def power(self, signal: Signal) -> np.ndarray:
+        if not signal.any():
+            return np.zeros((self._blocks, len(self.widths)), np.float32)
+        spectra = self.spectra(signal)
+        return self.cross(spectra, spectra)
 
 
 def as_codes(features: np.ndarray) -> np.ndarray:

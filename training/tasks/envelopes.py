@@ -21,7 +21,7 @@ def envelope_error(got: Tensor, wanted: Tensor, widths: Tensor, talking: Tensor)
     """One less the correlation, where someone talks. The first two are band powers of (blocks, streams, BANDS)."""
 
     def shapes(powers: Tensor) -> Tensor:
-        spans = ((powers * widths) @ _TO_THIRDS + 1e-6).sqrt().unflatten(0, (-1, SPAN_BLOCKS))
+        spans = ((powers * widths) @ _TO_THIRDS.to(powers) + 1e-6).sqrt().unflatten(0, (-1, SPAN_BLOCKS))
         for axis in (1, 3):
             spans = normalize(spans - spans.mean(dim=axis, keepdim=True), dim=axis, eps=1e-3)
         return spans

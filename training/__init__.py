@@ -1,0 +1,1 @@
+"""Trains the suppressor's two networks. See docs/suppressor.md."""

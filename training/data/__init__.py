@@ -1,0 +1,1 @@
+"""The recorded audio: where it comes from, and the folder that it is decoded into."""

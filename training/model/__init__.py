@@ -1,0 +1,1 @@
+"""The network in torch, its optimiser, and its file of weights."""

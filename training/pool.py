@@ -1,0 +1,51 @@
+"""The latest examples, on disk. Making one costs several training steps, so each is drawn a number of times."""
+
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from torch.utils.data import DataLoader, Dataset
+
+from training.data.library import read_material
+from training.tasks import TASKS
+
+Arrays = dict[str, np.ndarray]
+
+
+class Examples(Dataset):
+    """An endless series of examples from one split of the audio. Each is set by the seed and its number."""
+
+    def __init__(self, task: str, audio: Path, split: str, seed: int) -> None:
+        self._task, self._material = task, read_material(audio, split)
+        self._seed = [seed, zlib.crc32(split.encode())]
+
+    def __getitem__(self, number: int) -> np.ndarray:
+        """As a record for each block, which is quicker to read than an archive of arrays."""
+        arrays = TASKS[self._task].example(np.random.default_rng([*self._seed, number]), self._material)
+        kind = np.dtype([(name, array.dtype, array.shape[1:]) for name, array in arrays.items()], align=True)
+        return np.rec.fromarrays(list(arrays.values()), kind)
+
+
+class Pool:
+    def __init__(self, folder: Path, examples: Examples, *, size: int, made: int, workers: int) -> None:
+        """`made` examples have been put in `folder` before. `workers` processes make the next ones."""
+        folder.mkdir(parents=True, exist_ok=True)
+        self.made, self._folder, self._size = made, folder, size
+        numbers = range(made, 2**31)
+        loader = DataLoader(examples, batch_size=None, sampler=numbers, num_workers=workers, collate_fn=np.asarray)
+        self._fresh: Iterator[np.ndarray] = iter(loader)
+
+    def __len__(self) -> int:
+        return min(self.made, self._size)
+
+    def __getitem__(self, slot: int) -> Arrays:
+        records = np.load(self._folder / f"{slot}.npy")
+        return {name: records[name] for name in records.dtype.names}
+
+    def make_until(self, count: int) -> None:
+        """Once the pool is full, each new example replaces the oldest."""
+        while self.made < count:
+            np.save(draft := self._folder / "draft.npy", next(self._fresh))
+            draft.replace(self._folder / f"{self.made % self._size}.npy")
+            self.made += 1
