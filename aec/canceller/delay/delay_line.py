@@ -28,7 +28,8 @@ _INTERPOLATORS = _interpolators()
 class DelayScalars(Record):
     delay: float  # in samples
     longest: int
-    newest: int = 0  # in the ring
+    rows: int  # of the ring, that are in use
+    newest: int = 0
     moves: int = 0  # so far, of the delay by more than a drift
 
 
@@ -42,7 +43,9 @@ class DelayLine(NamedTuple):
 
 def new_delay_line(framing: Framing) -> DelayLine:
     channels, shape = framing.channels, (framing.most_rows, framing.bins)
-    scalars = DelayScalars(delay=(REACH + framing.lookahead) // 2, longest=framing.lags * framing.block)
+    scalars = DelayScalars(
+        delay=(REACH + framing.lookahead) // 2, longest=framing.lags * framing.block, rows=framing.partitions * channels
+    )
     window = reals(channels, 2 * framing.block)
     return DelayLine(window, spectra(*shape), reals(*shape), spectra(channels, framing.bins), scalars)
 
@@ -51,7 +54,7 @@ def new_delay_line(framing: Framing) -> DelayLine:
 def slot(line: DelayLine, row: int) -> int:
     """The row of `spectra` and `powers` that this row of a filter meets."""
     index = line.scalars.newest + row
-    return index - len(line.powers) * (index >= len(line.powers))
+    return index - line.scalars.rows * (index >= line.scalars.rows)
 
 
 @kernel
@@ -69,7 +72,7 @@ def advance(line: DelayLine, far: History, age: int) -> None:
 @kernel
 def store(line: DelayLine, window_spectra: Spectra) -> None:
     """Make the window's spectra those of the first partition."""
-    newest = line.scalars.newest = (line.scalars.newest - len(window_spectra)) % len(line.powers)
+    newest = line.scalars.newest = (line.scalars.newest - len(window_spectra)) % line.scalars.rows
     for channel in range(len(window_spectra)):
         copy(window_spectra[channel], line.spectra[newest + channel])
         spectrum, powers = lanes(window_spectra[channel]), lanes(line.powers[newest + channel])
@@ -94,8 +97,9 @@ def nudge(line: DelayLine, samples: float) -> None:
 
 @inlined
 def refill(line: DelayLine, far: History, partitions: int) -> None:
-    """Make the past blocks look as if the delay had always been what it is now."""
+    """Make the past blocks look as if the delay and the filters' length had always been what they are now."""
     line.scalars.moves += 1
+    line.scalars.rows, line.scalars.newest = partitions * len(line.window), 0
     for blocks_ago in range(partitions, -1, -1):
         advance(line, far, blocks_ago * (line.window.shape[1] // 2))
         fft(line.window, line.scratch)

@@ -26,8 +26,8 @@ SPAN = HEAD + WINDOW + 2 * REACH
 # By how much a shift must leave less than the present filter, in natural logarithms of energy.
 MARGIN, MARGIN_OF_ONE_BLOCK = 0.35, 2.0
 # A search costs as much as several blocks, and double talk makes a filter suspect too.
-SEARCHES_IN_A_ROW, BLOCKS_FOR_A_SEARCH = 5, blocks_in(0.192)
-CHEAPEST = 0.15  # of a search, where a good filter does harm: then there has most likely been a jump
+SEARCHES_IN_A_ROW, BLOCKS_FOR_A_SEARCH = 6, blocks_in(0.192)
+CHEAPEST, DEAREST = 0.15, 1.5  # where a good filter does harm, and so has most likely been left by a jump; and else
 
 
 class MatchScalars(Record):
@@ -70,7 +70,7 @@ def search_is_due(match: Match, state: EchoState, mic: float, error: float) -> b
     elif own.overdue_blocks or (state.far_active and state.absent_blocks):
         own.overdue_blocks += 1
     in_doubt = state.suspect_blocks > 0 or (state.misfit_blocks > 0 and state.far_active and not state.explains)
-    price = clamp(4 * state.usual_share, CHEAPEST, 1.0) if error > mic else 1.0
+    price = clamp(6 * state.usual_share, CHEAPEST, DEAREST) if error > mic else DEAREST
     if not (state.has_kept and in_doubt and own.allowance >= price) or state.interrupted:
         return False
     own.allowance, own.searches = own.allowance - price, own.searches + 1
