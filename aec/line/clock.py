@@ -8,7 +8,7 @@ from aec.line.outbox import Outbox
 
 NEAR_S = 0.05  # the canceller follows so small a jump at once by itself
 PROOF_S = 0.15  # of echo that the filter explains, after which the clock is right
-OVERTAKEN_S = 0.5  # a packet that is no later than this leaves the clock alone
+OVERTAKEN_S = 0.5  # a packet that is no later than this leaves the clock alone; a longer step either way is a leap
 
 
 class Clock:
@@ -16,56 +16,62 @@ class Clock:
         self.now = 0  # the place that is being sent
         self.packet = 0  # where the next packet starts: before `now` if it has been overtaken
         self.round_trip: int | None = None
-        self._is_guessed = False  # whether the clock has been set by a guess since the newest turn opened
-        self._round_trip_is_guessed = False  # as it is if such a turn was the first to show it
         self.near = round(NEAR_S * rate)
         self._outbox, self._proof, self._overtaken = outbox, round(PROOF_S * rate), round(OVERTAKEN_S * rate)
-        self._turn, self._turn_is_new = 0, False  # where the newest starts, and whether a packet has come since
-        self._was_sent = False  # anything, since the last packet
+        self._turn, self._turn_is_new = 0, False  # where the newest starts, and whether no packet has come since
         self._unproven = 0  # samples of echo that the filter has yet to explain
+        self._has_leapt = False  # since the newest turn opened
+        self._turn_is_guessed = self._round_trip_is_guessed = False
 
     @property
     def in_doubt(self) -> bool:
-        return (self._is_guessed or self._round_trip_is_guessed) and self._unproven > 0
+        """Whether the clock has leapt, and no echo has borne it out yet."""
+        return self._unproven > 0 and (self._has_leapt or self._round_trip_is_guessed)
+
+    @property
+    def is_guessing(self) -> bool:
+        """Whether it is not even known when the newest turn's echo is due."""
+        return self._unproven > 0 and (self._turn_is_guessed or self._round_trip_is_guessed)
 
     @property
     def echo_under_way(self) -> bool:
         return self.round_trip is not None and self._outbox.timeline.end > self.now - self.round_trip
 
-    def notice_sent(self, start: int, *, opens_turn: bool) -> None:
-        self._was_sent = True
-        if opens_turn:
-            self._turn, self._turn_is_new, self._unproven, self._is_guessed = start, True, self._proof, False
+    def open_turn(self, start: int) -> None:
+        self._turn, self._turn_is_new, self._unproven = start, True, self._proof
+        self._has_leapt = self._turn_is_guessed = False
 
     def doubt(self) -> None:
-        self._unproven, self._is_guessed = self._proof, True
+        self._unproven, self._has_leapt = self._proof, True
 
-    def step(self, samples: int) -> None:
-        """The next packet starts so much after the end of the last."""
-        if self._turn_is_new and samples > self.near:
-            # The turn began somewhere in the gap. Most likely its echo is what has ended that.
+    def step(self, samples: int) -> bool:
+        """The next packet starts so much after the end of the last. True if that leaves a turn's start to a guess."""
+        guesses = self._turn_is_new and samples > self.near
+        if guesses or abs(samples) > self._overtaken:
+            self.doubt()
+        if guesses:  # the turn began somewhere in the gap, and most likely its echo is what has ended that
             samples = min(samples, (self.round_trip or 0) + self._outbox.silence_from(self._turn))
-            self.doubt()
-        elif self._was_sent and samples > self._overtaken:
-            self.doubt()
+            self._turn_is_guessed = True
         self.packet += samples
         if self.packet < self.now - self._overtaken:
             self.now = self.packet
-            self.doubt()
+        return guesses
 
     def tick(self, count: int, *, explained: bool) -> None:
         """A packet has been cleaned, and the filter has or has not `explained` it."""
         self.packet += count
-        self.now, self._turn_is_new, self._was_sent = max(self.now, self.packet), False, False
+        self.now, self._turn_is_new = max(self.now, self.packet), False
         if explained and self._unproven > 0 and self._turn_has_come(self.round_trip or 0):
             self._unproven -= count
-            self._round_trip_is_guessed &= self._unproven > 0 or self._is_guessed
+            if self._unproven <= 0:
+                self._round_trip_is_guessed &= self._has_leapt
+                self._turn_is_guessed = False
 
     def see_echo(self, round_trip: int) -> int:
         """The echo comes so long after its sound, by this clock. Return the samples by which that moves the clock."""
-        opening = self._unproven > 0 and not self._is_guessed and self._turn_has_come(round_trip)
+        opening = self._unproven > 0 and not self._has_leapt and self._turn_has_come(round_trip)
         if opening or self.round_trip is None:
-            self._round_trip_is_guessed |= self._is_guessed
+            self._round_trip_is_guessed |= self._turn_is_guessed
             self.round_trip = max(0, round_trip)
         lost = self.round_trip - round_trip
         self.now, self.packet = self.now + lost, self.packet + lost

@@ -14,7 +14,7 @@ from aec.line.search import Search
 from aec.settings import MAX_DELAY_MS
 
 HEADROOM_S = 0.3  # the delay to keep in hand without stamps,
-HEADROOM_IN_DOUBT_S = 1.0  # and after a guess
+HEADROOM_FOR_A_GUESS_S = 1.0  # and after a guess
 PAUSE_S = 0.3  # without packets, after which whoever talked has stopped
 HISTORY_S = 12.5  # enough for a stray stamp and the longest echo
 
@@ -31,9 +31,10 @@ class Follower:
 
     def notice_sent(self, start: int, *, opens_turn: bool) -> None:
         clock = self.clock
-        clock.notice_sent(start, opens_turn=opens_turn)
-        if opens_turn and clock.in_doubt:
-            self._steering.announce_doubt()
+        if opens_turn:
+            clock.open_turn(start)
+            if clock.is_guessing:
+                self._steering.announce_doubt()
         if start < self._feed.position:  # the canceller has been given silence there
             self._must_choose_lead = clock.round_trip is not None
             self._feed.take_back(start, replay=self._must_choose_lead)
@@ -41,9 +42,8 @@ class Follower:
 
     def step(self, samples: int) -> None:
         """The next packet starts so much after the end of the last."""
-        self.clock.step(samples)
         self._search.skip(samples)
-        if self.clock.in_doubt and abs(samples) > self.clock.near:
+        if self.clock.step(samples):
             self._steering.announce_doubt()
         if samples > PAUSE_S * self._rate:
             self._steering.end_talk()
@@ -53,8 +53,11 @@ class Follower:
         if self._was_stamped and not stamped:
             clock.doubt()
         self._was_stamped = stamped
-        headroom_s = HEADROOM_IN_DOUBT_S if clock.in_doubt else 0 if stamped else HEADROOM_S
-        if headroom_s and self._far.end > self._feed.position + len(mic) and steering.unexplained:
+        headroom_s = HEADROOM_FOR_A_GUESS_S if clock.is_guessing else 0 if stamped else HEADROOM_S
+        has_queue = self._far.end > self._feed.position + len(mic)
+        if (
+            (has_queue and not stamped) or (clock.in_doubt and self._far.end > clock.now - self._history)
+        ) and steering.unexplained:
             self._search_queue(mic)
         else:
             self._search.restart()

@@ -53,9 +53,10 @@ class Search:
         start, span = at - round(BACK_S * self._rate), round(SPAN_S * self._rate)
         if self._proposal is not None:
             start -= self._proposal
-        elif self._wait_s == LONGEST_WAIT_S:  # every second search goes on through a long queue
+        elif self._wait_s == LONGEST_WAIT_S:  # every second search sweeps on through all that there is
             self._windows += 1
-            start += self._windows % 2 * (self._windows // 2 * span % max(1, self._far.end - start))
+            if self._windows % 2:
+                start += self._windows // 2 * span % max(1, self._far.end - start + span) - span
         self._wait_s = min(1.2 * self._wait_s, LONGEST_WAIT_S)
         far = self._far.read(start, min(span, max(self._rate, self._far.end - start)) + len(heard))
         index = _find(heard, far, self._rate)
