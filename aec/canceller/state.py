@@ -10,7 +10,6 @@ class EchoState(Record):
 
     # Does the loudspeaker play? (linear/levels.py)
     far_active: bool = False  # whether its sound is due at the mic
-    far_active_blocks: int = 0  # so far
     far_due_blocks: int = -1  # until sound that has been played is due; -1 if there is none
 
     # Is there a microphone? (linear/absence.py)

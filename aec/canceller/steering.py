@@ -45,4 +45,4 @@ class Steering:
     @property
     def unexplained(self) -> bool:
         """Whether the mic may hold an echo that the filter knows nothing of."""
-        return not self._state["locked"] or bool(self._meter["voice"] > 0.5 and not self._meter["far_blocks"])
+        return not self._state["locked"] or bool(self._meter["voice"] > 0.5)

@@ -25,8 +25,8 @@ class Clock:
 
     @property
     def in_doubt(self) -> bool:
-        """Whether the clock has leapt, and no echo has borne it out yet."""
-        return self._unproven > 0 and (self._has_leapt or self._round_trip_is_guessed)
+        """Whether the echo may be anywhere, in spite of the stamps."""
+        return self._has_leapt or self.is_guessing
 
     @property
     def is_guessing(self) -> bool:

@@ -25,9 +25,9 @@ class Feed:
         out, self._ready = self._ready[: len(mic)], self._ready[len(mic) :]
         return out
 
-    def take_back(self, position: int, *, replay: bool) -> None:
-        """The far end has changed from there on. Without a `replay`, what the canceller has had of it just stays."""
-        self.position, self._must_replay = position, replay
+    def take_back(self, position: int) -> None:
+        """The far end has changed from there on, so what the canceller has had is wrong."""
+        self.position, self._must_replay = position, True
 
     def seek(self, position: int, *, delay: int) -> None:
         """Make what the canceller has had end at `position`, as far back as an echo with that delay reaches."""

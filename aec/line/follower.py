@@ -37,7 +37,7 @@ class Follower:
                 self._steering.announce_doubt()
         if start < self._feed.position:  # the canceller has been given silence there
             self._must_choose_lead = clock.round_trip is not None
-            self._feed.take_back(start, replay=self._must_choose_lead)
+            self._feed.take_back(start)
             self._least_lead = min(self._least_lead, start - clock.packet)
 
     def step(self, samples: int) -> None:

@@ -15,7 +15,8 @@ FIRST_WAIT_S, LONGEST_WAIT_S = 0.06, 0.64  # between searches, while they are in
 HEARD_S = 0.3  # of the mic, at most
 RATE = 8_000  # about
 WHITE_FLOOR = 0.03  # of the mean magnitude, under which the whitening stops
-OVER_RIVAL = 1.25  # music repeats itself
+OVER_RIVAL = 1.3  # music repeats itself, and so does an agent
+UNLIKELY_S = 2.0  # a match so far from the clock counts half
 NEARBY_S = 0.06  # within which a peak is the same echo
 AGREEMENT_S = 0.001
 
@@ -59,7 +60,7 @@ class Search:
                 start += self._windows // 2 * span % max(1, self._far.end - start + span) - span
         self._wait_s = min(1.2 * self._wait_s, LONGEST_WAIT_S)
         far = self._far.read(start, min(span, max(self._rate, self._far.end - start)) + len(heard))
-        index = _find(heard, far, self._rate)
+        index = _find(heard, far, self._rate, expected=at - start)
         found = None if index is None else at + len(mic) - len(heard) - start - index
         earlier, self._proposal = self._proposal, found if self._proposal is None else None
         return (
@@ -69,13 +70,17 @@ class Search:
         )
 
 
-def _find(mic: Frames, far: Frames, rate: int) -> int | None:
+def _find(mic: Frames, far: Frames, rate: int, *, expected: int) -> int | None:
     """The index in `far` whose echo starts `mic`, if one clearly does (GCC-PHAT)."""
     factor = round(rate / RATE)
-    heard, played = (_whitened(_decimated(sound, factor)) for sound in (mic, far))
+    heard, played = (_decimated(sound, factor) for sound in (mic, far))
+    taper = np.sin(np.linspace(0, np.pi, len(heard), dtype=np.float32)).clip(0, 0.5)  # or its edges would match clicks
+    heard, played = _whitened(heard * taper) * taper, _whitened(played)
     size = fft.next_fast_len(len(played), real=True)
     spectrum = fft.rfft(played, size) * fft.rfft(heard, size).conj()
     powers = np.square(fft.irfft(spectrum, size)[: len(played) - len(heard)])
+    powers = powers[:-1] + powers[1:]  # a peak between two samples counts as much
+    powers /= 1 + np.abs(np.arange(len(powers), dtype=np.float32) - expected / factor) / (UNLIKELY_S * RATE)
     best, nearby = int(powers.argmax()), round(NEARBY_S * RATE)
     rival = max(powers[: max(0, best - nearby)].max(initial=0), powers[best + nearby :].max(initial=0))
     return best * factor if powers[best] > OVER_RIVAL**2 * rival else None

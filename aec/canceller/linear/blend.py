@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from aec.canceller.common.dsp import TINY, Reals, Spectra, clamp, f32, ifft, power, reals, scaled, spectra
 from aec.canceller.common.framing import Framing
-from aec.canceller.common.units import blocks_in, smoothing
+from aec.canceller.common.units import smoothing
 from aec.canceller.linear.filters import Filters
 from aec.canceller.state import EchoState
 from aec.kernels.jit import kernel
@@ -18,7 +18,6 @@ SMOOTHING = f32(smoothing(0.0185))
 MARGIN = f32(0.3)  # a rival must be this much quieter to count, or chance would chip at the local voice
 SLOPE = f32(5)  # and has taken over when it leaves half as much
 UNDER_A_VOICE = f32(2)  # the nimble filter can learn a held vowel, so there it must win by up to 5 dB more
-OPENING_BLOCKS = blocks_in(2.0)  # but not in the far end's first sound, when the steady filter has yet to learn
 UNPROVEN = f32(4)  # filters that have lately done no good, as on a headset, must win by 6 dB more
 
 
@@ -42,9 +41,8 @@ def choose(blend: Blend, state: EchoState, filters: Filters, mic: Spectra, echo:
         _follow_power(nimble, window, by_nimble)
         _follow_power(mic, window, by_none)
     handicap = f32(1) if state.merit > 0 else UNPROVEN
-    doubt = UNDER_A_VOICE if state.far_active_blocks > OPENING_BLOCKS else f32(0)
     for k in range(len(mic)):
-        doubted = by_nimble[k] * (f32(1) + doubt * min(f32(1), by_steady[k] / (by_none[k] + TINY)))
+        doubted = by_nimble[k] * (f32(1) + UNDER_A_VOICE * min(f32(1), by_steady[k] / (by_none[k] + TINY)))
         error = steady[k] + scaled(nimble[k] - steady[k], _lead(doubted, by_steady[k]))
         by_filter = handicap * min(by_steady[k], doubted)
         blend.spectrum[k] = scaled(mic[k] - error, f32(1) - _lead(by_none[k], by_filter))

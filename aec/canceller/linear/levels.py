@@ -46,7 +46,6 @@ def track_levels(
     follow_peak(levels.far_peak, far_power, PEAK_FALL * state.far_active)  # or a pause's hiss would come to count
     if not state.far_active or state.absent_blocks:
         return
-    state.far_active_blocks += 1
     for k in range(len(mic)):
         levels.far[k] *= f32(1) - SMOOTHING
         levels.error[k] += SMOOTHING * (min(power(error[k]), power(mic[k])) - levels.error[k])

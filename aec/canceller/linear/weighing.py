@@ -1,8 +1,8 @@
 """Is the filter good? This file alone decides, and writes its answer to `EchoState`.
 
 There are four estimates of the echo: the steady filter's, the nimble one's, that of the last filter that worked, which
-is kept, and none. They are weighed by the energy that they leave of the mic. The steady and the nimble filter replace
-each other when one is clearly better, and `delay/match.py` tries the kept one when they are suspect.
+is kept, and none. They are weighed by the energy that they leave of the mic. The nimble filter replaces the steady
+one when it is clearly better, and `delay/match.py` tries the kept one when they are suspect.
 """
 
 from typing import NamedTuple
@@ -20,7 +20,6 @@ ENERGY_SMOOTHING = smoothing(0.155)
 MERIT_SMOOTHING = smoothing(0.8)
 FRESH_MERIT = 0.1  # that a filter starts with when an echo is found, and has to better
 NIMBLE_WINS = 0.8  # of the steady filter's error energy
-STEADY_WINS = 0.5  # of the nimble filter's, which is allowed to stray further
 
 # Shares of the mic's energy that the steady filter leaves.
 EXPLAINED = 0.25  # of one block
@@ -102,16 +101,13 @@ def _follow_energies(state: EchoState, filters: Filters) -> None:
 
 @inlined
 def _hand_over(state: EchoState, filters: Filters) -> bool:
-    """Copy the clearly better filter over the other. True if that is the nimble one."""
+    """Copy the nimble filter over the steady one if it is clearly better, and say so."""
     rows = rows_in_use(filters, state)
     steady, nimble = filters.steady.weights[:rows], filters.nimble.weights[:rows]
     overtaken = state.nimble_energy < NIMBLE_WINS * state.steady_energy
     if overtaken:
         copy(nimble, steady)
         state.steady_energy = state.nimble_energy
-    elif state.steady_energy < STEADY_WINS * state.nimble_energy:
-        copy(steady, nimble)
-        state.nimble_energy = state.steady_energy
     if min(state.steady_energy, state.nimble_energy) > DIVERGED * state.mic_energy + TINY:
         clear(nimble.reshape(-1))
         state.nimble_energy = state.mic_energy
