@@ -36,5 +36,8 @@ class EchoState(Record):
     last_lag: int = 0
     drift: float = 0.0  # the samples by which the lag grows in each sample
 
+    # What does the caller know? (steering.py)
+    slip: int = 0  # if packets may be lost unseen, the samples that each is a multiple of
+
     # What do the filters cover? (placement.py)
     partitions: int  # their length in blocks

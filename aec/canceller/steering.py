@@ -25,6 +25,10 @@ class Steering:
         """The echo may have jumped by any amount, so the filter has to prove itself again."""
         self._state["misfit_blocks"], self._state["working_blocks"] = self._state["has_kept"], 0
 
+    def expect_slips(self, samples: int) -> None:
+        """Sound may be lost or repeated unseen, in multiples of this length. Zero if it may not."""
+        self._state["slip"] = samples
+
     def end_talk(self) -> None:
         """Whoever talked has stopped, in a pause that the canceller was not given."""
         for signal in self._talk:

@@ -15,6 +15,7 @@ from aec.settings import MAX_DELAY_MS
 
 HEADROOM_S = 0.3  # the delay to keep in hand without stamps,
 HEADROOM_FOR_A_GUESS_S = 1.0  # and after a guess
+PACKET_STEP_S = 0.01  # packets last a multiple of this
 PAUSE_S = 0.3  # without packets, after which whoever talked has stopped
 HISTORY_S = 12.5  # enough for a stray stamp and the longest echo
 
@@ -27,7 +28,8 @@ class Follower:
         self._longest, self._history = self._rate * MAX_DELAY_MS // 1000, round(HISTORY_S * self._rate)
         self._lead = 0  # as the canceller has been told
         self._least_lead = 0  # that a gap between packets leaves
-        self._must_choose_lead = self._was_stamped = False
+        self._must_choose_lead = False
+        self._was_stamped: bool | None = None
 
     def notice_sent(self, start: int, *, opens_turn: bool) -> None:
         clock = self.clock
@@ -50,9 +52,11 @@ class Follower:
 
     def clean(self, mic: Frames, *, stamped: bool) -> Frames:
         clock, steering = self.clock, self._steering
-        if self._was_stamped and not stamped:
-            clock.doubt()
-        self._was_stamped = stamped
+        if stamped != self._was_stamped:
+            steering.expect_slips(0 if stamped else round(PACKET_STEP_S * self._rate))
+            if self._was_stamped:
+                clock.doubt()
+            self._was_stamped = stamped
         headroom_s = HEADROOM_FOR_A_GUESS_S if clock.is_guessing else 0 if stamped else HEADROOM_S
         has_queue = self._far.end > self._feed.position + len(mic)
         if (

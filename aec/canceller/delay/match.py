@@ -25,6 +25,7 @@ SPAN = HEAD + WINDOW + 2 * REACH
 
 # By how much a shift must leave less than the present filter, in natural logarithms of energy.
 MARGIN, MARGIN_OF_ONE_BLOCK = 0.35, 2.0
+SLIP_MARGIN = 0.45  # of that, for a shift by whole packets
 # A search costs as much as several blocks, and double talk makes a filter suspect too.
 SEARCHES_IN_A_ROW, BLOCKS_FOR_A_SEARCH = 6, blocks_in(0.192)
 CHEAPEST, DEAREST = 0.15, 1.5  # where a good filter does harm, and so has most likely been left by a jump; and else
@@ -36,7 +37,10 @@ class MatchScalars(Record):
     allowance: float = SEARCHES_IN_A_ROW
     searches: int = 0  # so far
     overdue_blocks: int = 0  # since an echo failed to come
-    leftover: float = 1.0  # the share of the mic that the best shift left
+    score: float = 0.0  # this and the next three are of the last search's best shift
+    shift: float = 0.0
+    left: float = 0.0
+    leftover: float = 1.0  # as a share of the mic
 
 
 class Match(NamedTuple):
@@ -70,7 +74,7 @@ def search_is_due(match: Match, state: EchoState, mic: float, error: float) -> b
     elif own.overdue_blocks or (state.far_active and state.absent_blocks):
         own.overdue_blocks += 1
     in_doubt = state.suspect_blocks > 0 or (state.misfit_blocks > 0 and state.far_active and not state.explains)
-    price = clamp(6 * state.usual_share, CHEAPEST, DEAREST) if error > mic else DEAREST
+    price = clamp(6 * state.usual_share, CHEAPEST, DEAREST / (1 + 2 * (state.slip > 0))) if error > mic else DEAREST
     if not (state.has_kept and in_doubt and own.allowance >= price) or state.interrupted:
         return False
     own.allowance, own.searches = own.allowance - price, own.searches + 1
@@ -85,25 +89,35 @@ def find_path(
     own, block = match.scalars, match.scalars.block
     age = max(state.suspect_blocks, state.misfit_blocks)  # its first block may hold the change
     blocks = clamp(age - 1, 1, WINDOW if own.searches % 2 else 2)  # and so may any other
-    heard, shift, left = recent(mic, 0, blocks * block, 0), 0.0, math.inf
-    # The mic's new sound may also be the far end's next onset, too soon or too late. Or what follows a soft one.
-    onset = -state.far_due_blocks if state.far_due_blocks > 0 else own.overdue_blocks
-    for index in range(3 if abs(onset) > REACH // 2 and state.lag + onset * block < own.longest else 1):
-        shortest = int(delay) + ((onset + REACH - 3 * index * REACH // 2 if index else 0) - REACH) * block
-        _predict(match, path, far, heard, shortest)
-        longer, leaves = _best_shift(match.signals[0], match.signals[1], heard, 2 * REACH * block)
-        if leaves < left:
-            shift, left = shortest + longer - delay, leaves
-
-    present = 0.0
+    heard, present = recent(mic, 0, blocks * block, 0), 0.0
     for blocks_ago in range(blocks):
         present += match.errors[(state.blocks - blocks_ago) % WINDOW]
     present = min(present, dot(heard, heard))
-    distance = min(1.0, abs(shift) / (REACH * block))  # a vowel matches at many shifts, and most jumps are small
-    fits = math.log((present + TINY) / (left + TINY)) > MARGIN + (1 + distance) * MARGIN_OF_ONE_BLOCK / blocks
-    own.allowance += fits
-    own.leftover = left / (dot(heard, heard) + TINY)
-    return fits, shift
+
+    # The mic's new sound may also be the far end's next onset, too soon or too late. Or what follows a soft one.
+    onset = -state.far_due_blocks if state.far_due_blocks > 0 else own.overdue_blocks
+    own.score = 0
+    for index in range(3 if REACH // 2 < abs(onset) and state.lag + onset * block < own.longest else 1):
+        shortest = int(delay) + ((onset + REACH - 3 * index * REACH // 2 if index else 0) - REACH) * block
+        _predict(match, path, far, heard, shortest)
+        shift, left = _best_shift(match, heard, delay - shortest, 0, 2 * REACH * block)
+        distance = min(1.0, abs(shift) / (REACH * block))  # a vowel matches at many shifts, and most jumps are small
+        _propose(own, shift, left, present, MARGIN + (1 + distance) * MARGIN_OF_ONE_BLOCK / blocks)
+        place = int(delay - shortest) % max(1, state.slip)
+        while state.slip and place < 2 * REACH * block:
+            shift, left = _best_shift(match, heard, delay - shortest, max(0, place - 1), place + 1)
+            _propose(own, shift, left, present, SLIP_MARGIN * (MARGIN + MARGIN_OF_ONE_BLOCK / blocks))
+            place += state.slip
+    own.allowance += own.score > 0
+    own.leftover = own.left / (dot(heard, heard) + TINY)
+    return own.score > 0, own.shift
+
+
+@kernel
+def _propose(own: MatchScalars, shift: float, left: float, present: float, margin: float) -> None:
+    score = math.log((present + TINY) / (left + TINY)) - margin
+    if score > own.score:
+        own.score, own.shift, own.left = score, shift, left
 
 
 @inlined
@@ -129,18 +143,18 @@ def _predict(match: Match, path: Spectra, far: History, heard: Reals, delay: int
 
 
 @kernel
-def _best_shift(echo: Reals, products: Reals, heard: Reals, shifts: int) -> tuple[float, float]:
-    """The shift that leaves least of `heard`, to a fraction of a sample, and the energy that it leaves."""
-    count = len(heard)
-    latest = len(echo) - count  # where `heard` lies in the prediction, at no shift
-    whole, predicted = float(dot(heard, heard)), float(dot(echo[latest:], echo[latest:]))
-    best, least = 1, math.inf
-    for shift in range(1, shifts):
-        start = latest - shift
+def _best_shift(match: Match, heard: Reals, now: float, first: int, last: int) -> tuple[float, float]:
+    """Of the predictions between those two, the one that leaves least of `heard`: its shift from `now`, and that energy."""
+    echo, products, count = match.signals[0], match.signals[1], len(heard)
+    latest = len(echo) - count  # where `heard` lies in the prediction with the shortest delay
+    predicted = float(dot(echo[latest - first :][:count], echo[latest - first :]))
+    best, least, whole = first + 1, math.inf, float(dot(heard, heard))
+    for place in range(first + 1, last + 1):
+        start = latest - place
         predicted += echo[start] ** 2 - echo[start + count] ** 2
         left = whole + predicted - 2 * products[start]
         if left < least:
-            best, least = shift, left
+            best, least = place, left
     before, at, after = products[latest - best + 1], products[latest - best], products[latest - best - 1]
     fraction = clamp(0.5 * (after - before) / (max(2 * at - before - after, 0) + TINY), -0.5, 0.5)
-    return best + fraction, max(0.0, least - 0.5 * fraction * (after - before))
+    return best + fraction - now, max(0.0, least - 0.5 * fraction * (after - before))

@@ -76,8 +76,10 @@ def weigh(weighing: Weighing, state: EchoState, filters: Filters) -> bool:
             state.working_blocks *= state.misfit_blocks > 0
             state.misfit_blocks += 1
         proof = PROOF_BLOCKS if state.has_kept else KEEP_BLOCKS
-        proved = state.found and state.working_blocks >= proof and state.far_active and not state.suspect_blocks
-        keeps = proved and state.blocks % KEEP_BLOCKS == 0
+        # Where the next slip may come before any proof, the best filter so far has to do.
+        best_so_far = state.slip > 0 and state.steady_energy < min(NIMBLE_WINS, state.usual_share) * state.mic_energy
+        in_view = state.found and state.far_active and not state.suspect_blocks
+        keeps = in_view and (state.working_blocks >= proof or best_so_far) and state.blocks % KEEP_BLOCKS == 0
     if keeps:
         copy(filters.steady.weights, weighing.kept[: rows_in_use(filters, state)])
         state.has_kept, state.misfit_blocks = True, 0
