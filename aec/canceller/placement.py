@@ -17,7 +17,6 @@ from aec.kernels.jit import kernel
 HEADROOM_BLOCKS = blocks_in(0.016)  # of filter before the direct sound
 LATEST_ONSET_BLOCKS = blocks_in(0.04)  # a direct sound further into the filter wastes its length
 ONSET_SHARE = 0.3  # the echo starts at the first partition with this much of the largest norm
-WORTH_GROWING = 0.004  # of the mic's energy; a filter that leaves less is long enough
 ROOM_BLOCKS = blocks_in(0.192)  # of reverberation behind the last echo that a filter grows for
 SPARE_SHARE = 2e-3  # of a grown filter's power: if its added part holds less,
 SPARE_BLOCKS = blocks_in(10.0)  # for so long, it shrinks again
@@ -107,7 +106,7 @@ def grow(placement: Placement, state: EchoState, filters: Filters, weighing: Wei
     first = round(line.scalars.delay / own.block)
     before, after = first - state.first_lag, state.last_lag - first - state.partitions
     room = own.most_partitions - state.partitions
-    if max(before, after) <= 0 or max(before, after) > room or state.steady_energy < WORTH_GROWING * state.mic_energy:
+    if not 0 < max(before, after) <= room:
         return False
     early = min(room, -_reachable(line, -before - HEADROOM_BLOCKS - 1, own.block)) if before > 0 else 0
     added = min(room, early + (after + ROOM_BLOCKS if after > 0 else 0))

@@ -10,7 +10,7 @@ from scipy import fft
 from aec.canceller.common.dsp import TINY
 from aec.canceller.timeline import Frames, Timeline
 
-BACK_S, SPAN_S = 4.0, 8.0  # of the far end that one search covers
+BACK_S, SPAN_S = 4.0, 9.0  # of the far end that one search covers
 FIRST_WAIT_S, LONGEST_WAIT_S = 0.06, 0.64  # between searches, while they are in vain
 HEARD_S = 0.3  # of the mic, at most
 RATE = 8_000  # about

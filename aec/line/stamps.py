@@ -1,9 +1,10 @@
 """Reads the packets' time stamps as evidence of lost, late and repeated sound."""
 
 import logging
+import math
 
 ERROR_S = 0.002  # stamps in whole milliseconds are this far from exact
-LONGEST_STEP_S = 10.0  # a longer one may be a stray stamp, or stamps that start again
+LATEST_S, LONGEST_GAP_S = 0.5, 10.0  # beyond these, the stamps have started again
 ON_TRIAL = 25  # if none of the first so many follows on from the last, they are not in seconds
 
 
@@ -13,6 +14,7 @@ class Stamps:
         self._expected: int | None = None  # the stamp that would follow on, in samples
         self._proven = False
         self._tried = 0
+        self._last_step = 0, 0  # as it was stamped, and as it was obeyed
         self.trusted = False  # whether the last chunk's place is known from its stamp
 
     def step(self, timestamp_s: float | None, count: int, *, echo_under_way: bool) -> int:
@@ -21,18 +23,23 @@ class Stamps:
         if timestamp_s is None:
             self._expected = None if self._expected is None else self._expected + count
             return 0
-        expected, stamp = self._expected, round(timestamp_s * self._rate)
-        if expected is not None and abs(stamp - expected) < ERROR_S * self._rate:
+        stamp = round(timestamp_s * self._rate)
+        expected, self._expected = self._expected, stamp + count
+        if expected is None:
+            return 0
+        (last, obeyed), self._last_step, step = self._last_step, (0, 0), stamp - expected
+        if abs(step) < ERROR_S * self._rate:
             self._expected, self._proven = expected + count, True
             return 0
-        self._expected = stamp + count
-        if expected is None or not (self._proven or self._is_on_trial()):
+        if abs(step + last) < ERROR_S * self._rate:  # the last stamp was a stray one
+            return -obeyed
+        if not (self._proven or self._is_on_trial()):
             return 0
-        step = stamp - expected
         # A caller may send nothing for long, but not while the agent's echo fills the microphone.
-        long_silence = step > 0 and self._proven and not echo_under_way
-        self.trusted = abs(step) <= LONGEST_STEP_S * self._rate or long_silence
-        return step if self.trusted else 0
+        longest_s = math.inf if self._proven and not echo_under_way else LONGEST_GAP_S
+        self.trusted = -LATEST_S <= step / self._rate <= longest_s
+        self._last_step = step, step * self.trusted
+        return step * self.trusted
 
     def _is_on_trial(self) -> bool:
         self._tried += 1

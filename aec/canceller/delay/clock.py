@@ -47,12 +47,6 @@ def track(clock: Clock, mic: Spectra, error: Spectra, error_power: Reals) -> flo
 
 
 @kernel
-def doubt_timing(clock: Clock, blocks: float) -> None:
-    """The timing may now be off by about this much, through no fault of the drift."""
-    clock.timing_variance += blocks**2
-
-
-@kernel
 def _fit_lateness(mic: Spectra, error: Spectra, error_power: Reals) -> tuple[float, float]:
     """τ = -Σ ω Im(E Y*) / Ψ over Σ ω² |Y|² / Ψ; the denominator is the fit's information."""
     slope = information = f32(0)

@@ -16,7 +16,7 @@ from aec.canceller.common.framing import Framing
 from aec.canceller.common.history import History
 from aec.canceller.common.record import Record
 from aec.canceller.common.units import blocks_in
-from aec.canceller.delay.clock import Clock, doubt_timing, track
+from aec.canceller.delay.clock import Clock, track
 from aec.canceller.delay.coherence import Coherence, add_far, correlate, forget, new_coherence, peak_within, score
 from aec.canceller.delay.likeness import Likeness, new_likeness, shift_lags, slow_match
 from aec.canceller.delay.match import Match, find_path, new_match
@@ -30,10 +30,9 @@ UNLIKELY_LAG = blocks_in(3.0)  # a match so late counts half: most echoes come s
 JUMP_RATIO, JUMP_COST = 1.2, 1.1  # music repeats itself, so a candidate must beat the present lags by both
 SHARPNESS = 11.0  # an echo's correlation peaks this far over its mean power; a tone's does not
 SURE_POLLS = 3  # in a row, that name the same candidate
-FLANK_BLOCKS, OVER_FLANKS = 4, 1.3
+FLANK_BLOCKS, OVER_FLANKS = 4, 1.3  # and over the lags on both sides, all of which a tone matches alike
 NEARBY_BLOCKS = 2
 WIDER_SHARE = 0.4  # of the candidate's coherence, that another lag needs to count as echo too
-CLOCK_DOUBT_BLOCKS = blocks_in(0.256)  # for so long after a misfit, the filter's error tells nothing of the drift
 
 
 class Candidate(Record):
@@ -42,7 +41,6 @@ class Candidate(Record):
     sharpness: float = 0.0
     polls: int = 0  # in a row, in which it has been worth believing
     heard_blocks: int = 0
-    was_locked: bool = False
 
 
 class Notice(Record):
@@ -73,9 +71,6 @@ def locate(locator: Locator, state: EchoState, far: Spectra, residual: Spectra, 
     """Take in a block of the far end and of what the filter leaves. True if the waveforms have just shown the echo."""
     candidate = locator.candidate
     add_far(locator.coherence, far)
-    if candidate.was_locked and not state.locked:
-        forget(locator.coherence)
-    candidate.was_locked = state.locked
     if state.absent_blocks or (state.locked and state.blocks % LOCKED_STRIDE):
         return False
     correlate(locator.coherence, residual)
@@ -85,32 +80,43 @@ def locate(locator: Locator, state: EchoState, far: Spectra, residual: Spectra, 
 
 @kernel
 def _poll(locator: Locator, state: EchoState, block: int) -> bool:
-    candidate, scores, coherence = locator.candidate, locator.scores, locator.coherence.scores
+    candidate, coherence = locator.candidate, locator.coherence.scores
     _score_lags(locator, use_likeness=not state.locked)
-    best, now = loudest(scores), round(state.lag / block)
+    best = loudest(locator.scores)
     lag, candidate.sharpness = peak_within(locator.coherence, best)
-    first, last = (state.first_lag - 1, state.last_lag) if state.locked else (now - NEARBY_BLOCKS, now + NEARBY_BLOCKS)
-    present = scores[max(0, first) : max(0, last) + 1]
-    to_beat = JUMP_RATIO * present[loudest(present)] if len(present) else 0.0
-    wins = scores[best] > max(to_beat, JUMP_COST)
-    stays = first <= best <= last
-    flanks = max(
-        coherence[abs(best - FLANK_BLOCKS)] * (best >= FLANK_BLOCKS), coherence[(best + FLANK_BLOCKS) % len(scores)]
-    )
-    is_peak = candidate.sharpness > SHARPNESS and coherence[best] > OVER_FLANKS * flanks
+    # A first arrival is a sharp peak. What lies outside a locked filter may be a hall's tail, which is none.
+    is_peak = candidate.sharpness > SHARPNESS and coherence[best] > OVER_FLANKS * _flanks(coherence, best)
     has_waveform = coherence[best] > 1 + JUMP_COST and (state.locked or is_peak)
-    believed = has_waveform and (wins or (stays and not state.locked) or not state.found)
-    same = state.locked or abs(best - candidate.blocks) <= NEARBY_BLOCKS
-    candidate.polls = candidate.polls + 1 if believed and same else 0
+    persists = state.locked or abs(best - candidate.blocks) <= NEARBY_BLOCKS
+    believed = has_waveform and persists and _is_worth_the_jump(locator.scores, state, best, block)
     candidate.blocks, candidate.coherence = best, coherence[best]
+    candidate.polls = candidate.polls + 1 if believed else 0
 
     sure = candidate.polls >= SURE_POLLS
-    if state.locked:
-        if sure:
-            _widen(state, coherence, best)
-    elif sure or not state.found:
-        state.lag = lag * block if sure else best * block
+    if sure and state.locked:
+        _widen(state, coherence, best)
+    elif sure:
+        state.lag = lag * block
+    elif not state.found:
+        state.lag = best * block
     return sure and not state.locked
+
+
+@kernel
+def _flanks(coherence: Reals, lag: int) -> float:
+    before = coherence[lag - FLANK_BLOCKS] if lag >= FLANK_BLOCKS else 0.0
+    return max(before, coherence[lag + FLANK_BLOCKS] if lag + FLANK_BLOCKS < len(coherence) else 0.0)
+
+
+@kernel
+def _is_worth_the_jump(scores: Reals, state: EchoState, best: int, block: int) -> bool:
+    """Whether that lag beats the present ones: all that a locked filter covers, or else those near the echo's."""
+    now = round(state.lag / block)
+    first, last = (state.first_lag - 1, state.last_lag) if state.locked else (now - NEARBY_BLOCKS, now + NEARBY_BLOCKS)
+    if not state.found or first <= best <= last:
+        return not state.locked
+    present = scores[max(0, first) : max(0, last) + 1]
+    return scores[best] > max(JUMP_RATIO * present[loudest(present)] if len(present) else 0.0, JUMP_COST)
 
 
 @inlined
@@ -134,7 +140,7 @@ def _widen(state: EchoState, coherence: Reals, best: int) -> None:
 @inlined
 def follow_drift(locator: Locator, state: EchoState, mic: Spectra, error: Spectra, error_power: Reals) -> float:
     """The blocks by which the delay grows before the next block. `error` is the steady filter's."""
-    in_step = state.found and not state.interrupted and not 0 < state.misfit_blocks < CLOCK_DOUBT_BLOCKS
+    in_step = state.found and not state.interrupted
     growth = track(locator.clock, mic, error, error_power) if in_step else locator.clock.drift
     state.drift = locator.clock.drift
     return growth
@@ -149,7 +155,6 @@ def relocate(locator: Locator, state: EchoState, kept: Spectra, arrival: float, 
     fits, shift = find_path(locator.match, state, kept, state.lag - arrival, far, mic)
     if fits:
         _jump(locator, state, round(shift))  # most jumps are whole samples; the clock's loop finds any rest
-        doubt_timing(locator.clock, (shift - round(shift)) / locator.match.scalars.block)
     return fits
 
 

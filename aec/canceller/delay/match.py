@@ -97,7 +97,7 @@ def find_path(
     # The mic's new sound may also be the far end's next onset, too soon or too late. Or what follows a soft one.
     onset = -state.far_due_blocks if state.far_due_blocks > 0 else own.overdue_blocks
     own.score = 0
-    for index in range(3 if REACH // 2 < abs(onset) and state.lag + onset * block < own.longest else 1):
+    for index in range(3 if abs(onset) > REACH // 2 and state.lag + onset * block < own.longest else 1):
         shortest = int(delay) + ((onset + REACH - 3 * index * REACH // 2 if index else 0) - REACH) * block
         _predict(match, path, far, heard, shortest)
         shift, left = _best_shift(match, heard, delay - shortest, 0, 2 * REACH * block)
@@ -144,7 +144,7 @@ def _predict(match: Match, path: Spectra, far: History, heard: Reals, delay: int
 
 @kernel
 def _best_shift(match: Match, heard: Reals, now: float, first: int, last: int) -> tuple[float, float]:
-    """Of the predictions between those two, the one that leaves least of `heard`: its shift from `now`, and that energy."""
+    """The shift from `now` of the best prediction between those two, and the energy that it leaves of `heard`."""
     echo, products, count = match.signals[0], match.signals[1], len(heard)
     latest = len(echo) - count  # where `heard` lies in the prediction with the shortest delay
     predicted = float(dot(echo[latest - first :][:count], echo[latest - first :]))
