@@ -97,6 +97,12 @@ def test_after_one_stream_has_lost_sound_the_two_are_paired_again(side, lost_s):
     assert speed(clocks) == 1
 
 
+@pytest.mark.parametrize("lost_s", [0.02, 0.06])
+def test_after_the_microphone_has_lost_sound_the_echo_soon_follows_its_source_again(lost_s):
+    now, _, lag_s = timing(arrivals(8, lost=(5.01, 5.01 + lost_s)), arrivals(9, seed=1))
+    assert np.abs(lag_s[now > 5.15 + lost_s]).max() < 0.002
+
+
 def test_a_microphone_that_keeps_losing_sound_is_never_far_from_its_reference():
     mic = [block for block in arrivals(20) if block[1] % 25 != 24]
     now, _, lag_s = timing(mic, arrivals(21, seed=1))

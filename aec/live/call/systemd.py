@@ -22,7 +22,10 @@ def unit_path() -> Path:
 
 def turn_on(options: Sequence[str], *, now: bool) -> Path:
     """Install the unit for this Python and these options of `aec call`. If it does not start, nothing is changed."""
-    _systemctl("daemon-reload")  # so that a machine without systemd is left as it was
+    try:
+        _systemctl("daemon-reload")  # so that a machine without systemd is left as it was
+    except RunError as error:
+        raise RunError(f"{str(error).rstrip('.')}; run aec call in a terminal instead") from None
     words = sys.executable, "-P", "-m", *_SHIPPED_COMMAND.split(), *options
     command = " ".join([_quoted(words[0]), *(_quoted(word).replace("$", "$$") for word in words[1:])])
     unit = Path(__file__).with_name(UNIT).read_text(encoding="utf-8").replace(_SHIPPED_COMMAND, command)
@@ -70,6 +73,6 @@ def _systemctl(*arguments: str) -> None:
     try:
         done = subprocess.run(["systemctl", "--user", *arguments], capture_output=True, text=True, errors="replace")
     except FileNotFoundError:
-        raise RunError(f"this needs systemd; without it, have your desktop start {_SHIPPED_COMMAND}") from None
+        raise RunError(f"this needs systemd, or a desktop that starts {_SHIPPED_COMMAND} for you") from None
     if done.returncode:
         raise RunError(f"systemctl --user {arguments[0]} failed: {done.stderr.strip().partition(os.linesep)[0]}")

@@ -15,7 +15,7 @@ import numpy as np
 from aec.kernels.jit import entry, specialise
 from aec.kernels.pinning import Table, pin, unpin
 from aec.live.devices.device import Samples
-from aec.live.transport.pairing import PAUSE_S, add_far, add_mic, new_pairing, take
+from aec.live.transport.pairing import FIRST_WINDOW_S, PAUSE_S, add_far, add_mic, new_pairing, take
 
 WINDOW_S = 0.5
 MEMORY_WINDOWS = 480  # over which the drift is fitted
@@ -24,6 +24,7 @@ DRIFTED = 0.4  # of a step: origins that have parted by less are taken for one c
 RETURN_S = 200.0  # the time constant with which parted origins are brought together
 SLEW = 25e-6  # the most that the speed changes in a second
 MAX_DRIFT = 2000e-6
+OVERTAKEN = 4  # steps by which the far end lies too late, when its echo may come before it
 ASTRAY_S = 0.04  # too far to be brought back by resampling
 
 
@@ -79,7 +80,7 @@ class Clocks:
     def review(self) -> None:
         """Call this several times a second."""
         for follower in self._followers:
-            follower.review()
+            follower.review(self.pairing.mic)
 
 
 class FedClocks(Clocks):
@@ -135,8 +136,11 @@ class _Follower:
         self._looks.clear()
         self._parted_s = self._error_s = self._doubt_s = 0.0
 
-    def review(self) -> None:
+    def review(self, mic: Any) -> None:
         far = self._far
+        if far["tracking"] and self._is_overtaken(mic):
+            far["tracking"], far["window_end"] = False, far["at"] + FIRST_WINDOW_S
+            far["origin"] = far["mic_origin"] = math.inf
         if (now := float(far["at"])) < far["window_end"] or far["mic_origin"] == math.inf:
             return
         error_s = float(far["mic_origin"] - far["origin"])  # by which the far end is laid down too late
@@ -158,6 +162,12 @@ class _Follower:
             self._parted_s += self._drift * (now - self._looks[-1].time_s) if self._looks else 0.0
             far["tracking"] = True
         far["resampled_s"] = 0.0
+
+    def _is_overtaken(self, mic: Any) -> bool:
+        """Whether the microphone seems to have lost sound. An echo that then precedes its source gets through."""
+        far = self._far
+        late_s = float(mic["at"]) - float(far["at"]) - mic["lead_s"] + (far["end"] - mic["end"]) / self._rate
+        return late_s - self._error_s > OVERTAKEN * self._step_s
 
     def _shift(self, error_s: float, *, leaving_s: float) -> None:
         frames = round((error_s - leaving_s) * self._rate / self._grain) * self._grain
