@@ -133,13 +133,10 @@ def _follow_jump(pipeline: Pipeline) -> bool:
     due = search_is_due(locator.match, state, filters.scalars.mic_energy, filters.steady.scalars.error_energy)
     jump = take_notice(locator, state)
     jumped, delay = jump != 0, line.scalars.delay + jump
-    if (
-        not jumped
-        and due
-        and relocate(locator, state, weighing.kept, weighing.scalars.arrival, buffers.far, buffers.mic)
-    ):
-        restore_kept(weighing, state, filters, locator.match.scalars.leftover)
-        jumped, delay = True, state.lag - weighing.scalars.arrival
+    arrival, match = weighing.scalars.arrival, locator.match.scalars
+    if due and not jumped and relocate(locator, state, weighing.kept, arrival, buffers.far, buffers.mic):
+        restore_kept(weighing, state, filters, match.left / match.heard)
+        jumped, delay = True, state.lag - arrival
     if jumped:
         state.suspect_blocks = 0
         place_at(pipeline.placement, state, filters, line, delay)

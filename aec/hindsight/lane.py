@@ -92,8 +92,9 @@ class Lane:
         # A newly found echo counts however briefly it held: a device's own canceller may soon remove its direct sound.
         if passage and changed and (passage.found or passage.fitted >= self._samples(LEAST_LEARNING_S)):
             earliest = max(passage.noticed, position - self._samples(NOTICE_S / 2))
-            self._replay_afresh(passage, self._listener.turning_point(self._paths[-2], earliest, position))
-            self._passage = _Passage(self._replayed, position, self._paths[-2])
+            old_path = self._paths[-2] if self._paths[-2].any() else self._paths[-1]
+            self._replay_afresh(passage, self._listener.turning_point(old_path, earliest, position))
+            self._passage = _Passage(self._replayed, position, old_path)
         elif passage:
             self._follow(passage, before, now)
         elif now.far_talking and not self._opened:

@@ -152,9 +152,11 @@ def relocate(locator: Locator, state: EchoState, kept: Spectra, arrival: float, 
 
     `arrival` is how far into that filter the echo's strongest arrival lies.
     """
-    fits, shift = find_path(locator.match, state, kept, state.lag - arrival, far, mic)
+    fits = find_path(locator.match, state, kept, state.lag - arrival, far, mic)
     if fits:
-        _jump(locator, state, round(shift))  # most jumps are whole samples; the clock's loop finds any rest
+        _jump(
+            locator, state, round(locator.match.scalars.shift)
+        )  # most jumps are whole samples; the clock's loop finds any rest
     return fits
 
 

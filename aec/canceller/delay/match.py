@@ -13,6 +13,7 @@ from aec.canceller.common.framing import Framing
 from aec.canceller.common.history import History, recent
 from aec.canceller.common.record import Record
 from aec.canceller.common.units import blocks_in
+from aec.canceller.delay.budget import Budget, buy_search, reward
 from aec.canceller.state import EchoState
 from aec.kernels.jit import inlined, kernel
 from aec.kernels.memory import copy
@@ -26,24 +27,22 @@ SPAN = HEAD + WINDOW + 2 * REACH
 # By how much a shift must leave less than the present filter, in natural logarithms of energy.
 MARGIN, MARGIN_OF_ONE_BLOCK = 0.35, 2.0
 SLIP_MARGIN = 0.45  # of that, for a shift by whole packets
-# A search costs as much as several blocks, and double talk makes a filter suspect too.
-SEARCHES_IN_A_ROW, BLOCKS_FOR_A_SEARCH = 6, blocks_in(0.192)
-CHEAPEST, DEAREST = 0.15, 1.5  # where a good filter does harm, and so has most likely been left by a jump; and else
+SHORT_WINDOW = 2  # every second search uses no more, since a longer one may hold a second jump
 
 
 class MatchScalars(Record):
     block: int
-    longest: int  # lag
-    allowance: float = SEARCHES_IN_A_ROW
-    searches: int = 0  # so far
+    longest: int  # of the delays that can be tried
     overdue_blocks: int = 0  # since an echo failed to come
-    score: float = 0.0  # this and the next three are of the last search's best shift
-    shift: float = 0.0
-    left: float = 0.0
-    leftover: float = 1.0  # as a share of the mic
+    score: float = 0.0  # of the last search's best shift; positive if it fits
+    shift: float = 0.0  # in samples
+    left: float = 0.0  # the energy that it leaves,
+    heard: float = 0.0  # of this,
+    present: float = 0.0  # where the present filter or none leaves this
 
 
 class Match(NamedTuple):
+    budget: Budget
     errors: Reals  # the energies that the present filter has left of the last blocks: a ring
     signals: Reals  # the mic, then each channel's response and far end
     spectra: Spectra
@@ -53,69 +52,68 @@ class Match(NamedTuple):
 
 def new_match(framing: Framing) -> Match:
     rows, size = max(FFT_LANES, 1 + 2 * framing.channels), SPAN * framing.block
-    signals = reals(rows, size)
     return Match(
-        reals(WINDOW),
-        signals,
-        spectra(rows, size // 2 + 1),
-        reals(2 * framing.block),
-        MatchScalars(block=framing.block, longest=framing.lags * framing.block),
+        budget=Budget(),
+        errors=reals(WINDOW),
+        signals=reals(rows, size),
+        spectra=spectra(rows, size // 2 + 1),
+        window=reals(2 * framing.block),
+        scalars=MatchScalars(block=framing.block, longest=framing.lags * framing.block),
     )
 
 
 @kernel
 def search_is_due(match: Match, state: EchoState, mic: float, error: float) -> bool:
-    """Take in a block's energy, and what the steady filter leaves of it. If a search is due, it is paid for."""
+    """Take in a block's energy, and what the steady filter leaves of it."""
     own = match.scalars
     match.errors[state.blocks % WINDOW] = error
-    own.allowance = min(own.allowance + 1 / BLOCKS_FOR_A_SEARCH, SEARCHES_IN_A_ROW)
     if state.explains:
         own.overdue_blocks = 0
     elif own.overdue_blocks or (state.far_active and state.absent_blocks):
         own.overdue_blocks += 1
-    in_doubt = state.suspect_blocks > 0 or (state.misfit_blocks > 0 and state.far_active and not state.explains)
-    price = clamp(6 * state.usual_share, CHEAPEST, DEAREST / (1 + 2 * (state.slip > 0))) if error > mic else DEAREST
-    if not (state.has_kept and in_doubt and own.allowance >= price) or state.interrupted:
-        return False
-    own.allowance, own.searches = own.allowance - price, own.searches + 1
-    return True
+    return buy_search(match.budget, state, error > mic)
 
 
 @kernel
-def find_path(
-    match: Match, state: EchoState, path: Spectra, delay: float, far: History, mic: History
-) -> tuple[bool, float]:
-    """Whether `path` fits near that `delay`, and how many samples later."""
+def find_path(match: Match, state: EchoState, path: Spectra, delay: float, far: History, mic: History) -> bool:
+    """Whether `path` fits at another delay than that. If so, the scalars have the shift."""
     own, block = match.scalars, match.scalars.block
-    age = max(state.suspect_blocks, state.misfit_blocks)  # its first block may hold the change
-    blocks = clamp(age - 1, 1, WINDOW if own.searches % 2 else 2)  # and so may any other
-    heard, present = recent(mic, 0, blocks * block, 0), 0.0
+    age = max(state.suspect_blocks, state.misfit_blocks) - 1  # the first block may hold the jump itself
+    blocks = clamp(age, 1, WINDOW if match.budget.searches % 2 else SHORT_WINDOW)
+    heard, error = recent(mic, 0, blocks * block, 0), 0.0
     for blocks_ago in range(blocks):
-        present += match.errors[(state.blocks - blocks_ago) % WINDOW]
-    present = min(present, dot(heard, heard))
+        error += match.errors[(state.blocks - blocks_ago) % WINDOW]
+    own.score, own.heard, own.present = 0.0, dot(heard, heard), min(error, dot(heard, heard))
 
-    # The mic's new sound may also be the far end's next onset, too soon or too late. Or what follows a soft one.
+    # The mic's new sound may also be the far end's next onset, too soon or too late, or what follows a soft onset.
     onset = -state.far_due_blocks if state.far_due_blocks > 0 else own.overdue_blocks
-    own.score = 0
+    centres = 0, onset - REACH // 2, onset - 2 * REACH
     for index in range(3 if abs(onset) > REACH // 2 and state.lag + onset * block < own.longest else 1):
-        shortest = int(delay) + ((onset + REACH - 3 * index * REACH // 2 if index else 0) - REACH) * block
+        shortest = min(int(delay) + (centres[index] - REACH) * block, own.longest)
         _predict(match, path, far, heard, shortest)
-        shift, left = _best_shift(match, heard, delay - shortest, 0, 2 * REACH * block)
-        distance = min(1.0, abs(shift) / (REACH * block))  # a vowel matches at many shifts, and most jumps are small
-        _propose(own, shift, left, present, MARGIN + (1 + distance) * MARGIN_OF_ONE_BLOCK / blocks)
-        place = int(delay - shortest) % max(1, state.slip)
-        while state.slip and place < 2 * REACH * block:
-            shift, left = _best_shift(match, heard, delay - shortest, max(0, place - 1), place + 1)
-            _propose(own, shift, left, present, SLIP_MARGIN * (MARGIN + MARGIN_OF_ONE_BLOCK / blocks))
-            place += state.slip
-    own.allowance += own.score > 0
-    own.leftover = own.left / (dot(heard, heard) + TINY)
-    return own.score > 0, own.shift
+        _try_shifts(match, heard, delay - shortest, state.slip)
+    if own.score > 0:
+        reward(match.budget)
+    return own.score > 0
+
+
+@inlined
+def _try_shifts(match: Match, heard: Reals, now: float, slip: int) -> None:
+    """`now` is where the present delay lies among the predictions."""
+    own, reach = match.scalars, REACH * match.scalars.block
+    chance = MARGIN_OF_ONE_BLOCK * own.block / len(heard)
+    shift, left = _best_shift(match, heard, now, 0, 2 * reach)
+    distance = min(1.0, abs(shift) / reach)  # a vowel matches at many shifts, and most jumps are small
+    _propose(own, shift, left, MARGIN + (1 + distance) * chance)
+    if slip:
+        for place in range(int(now) % slip, 2 * reach, slip):
+            shift, left = _best_shift(match, heard, now, max(0, place - 1), place + 1)
+            _propose(own, shift, left, SLIP_MARGIN * (MARGIN + chance))
 
 
 @kernel
-def _propose(own: MatchScalars, shift: float, left: float, present: float, margin: float) -> None:
-    score = math.log((present + TINY) / (left + TINY)) - margin
+def _propose(own: MatchScalars, shift: float, left: float, margin: float) -> None:
+    score = math.log((own.present + TINY) / (left + TINY)) - margin
     if score > own.score:
         own.score, own.shift, own.left = score, shift, left
 
