@@ -40,6 +40,7 @@ class Line:
         self._follower = Follower(self._canceller, self._outbox)
         self._clock = self._follower.clock
         self._stamps, self._piece = Stamps(self.sample_rate), round(PIECE_S * self.sample_rate)
+        self._last_packet: bytes | None = None
         self._lock = threading.Lock()
 
     @property
@@ -100,13 +101,19 @@ class Line:
         if timestamp_s is not None and not (isinstance(timestamp_s, float | Real) and math.isfinite(timestamp_s)):
             raise InputError(f"timestamp_s must be a number of seconds or None, not {timestamp_s!r}")
         with self._lock:
-            if step := self._stamps.step(timestamp_s, len(frames), echo_under_way=self._clock.echo_under_way):
-                self._follower.step(step)
-            cleaned = self._clean(frames)
+            step = self._stamps.step(timestamp_s, len(frames), echo_under_way=self._clock.echo_under_way)
+            # A packet that stands in for a lost one, by repeating the last, has the last one's echo.
+            last, self._last_packet = self._last_packet, frames.tobytes() if len(frames) <= 2 * self._piece else None
+            stands_in = self._stamps.trusted and not step and last and last == self._last_packet and frames.any()
+            cleaned = self._clean(frames, step=-len(frames) if stands_in else step)
+            if stands_in:
+                self._follower.step(len(frames))
         out = samples.like(cleaned, original)
         return out.tobytes() if isinstance(mic, Bytes) else out
 
-    def _clean(self, mic: Frames) -> Frames:
+    def _clean(self, mic: Frames, *, step: int = 0) -> Frames:
+        if step:
+            self._follower.step(step)
         if len(mic) <= self._piece:
             return self._follower.clean(mic, stamped=self._stamps.trusted)
         starts = range(0, len(mic), self._piece)
