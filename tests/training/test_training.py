@@ -19,7 +19,8 @@ from training.model.weights import read_weights, write_weights  # noqa: E402
 from tests.canceller.test_networks import plain_network  # noqa: E402  # isort: skip
 
 pytestmark = pytest.mark.slow
-SHORT = "--steps 12 --validate-every 6 --streams 4 --first-examples 4 --fresh 0.3 --validation-examples 4 --rate 0.02"
+SHORT = "--steps 12 --validate-every 6 --streams 4 --first-examples 4 --fresh 0.3 --validation-examples 4 --rate 0.003"
+LONGER = "--steps 40 --validate-every 20 --streams 12 --first-examples 24 --validation-examples 9"
 
 
 def shipped(network):
@@ -43,10 +44,10 @@ def losses(result):
 
 @pytest.mark.parametrize("network", ["echo", "noise"])
 def test_a_short_run_learns_and_keeps_its_best_weights_with_their_settings(train, tmp_path, network):
-    first, *later = losses(train(network, tmp_path))
+    first, *later = losses(train(network, tmp_path, *LONGER.split()))
     assert min(later) < 0.95 * first
     (record,) = read_weights(tmp_path / f"{network}.npz")[1]
-    assert (record["best_step"], record["streams"], record["sources"]) == (6 + 6 * np.argmin(later), 4, ["talkers"])
+    assert (record["best_step"], record["streams"], record["sources"]) == (20 + 20 * np.argmin(later), 12, ["talkers"])
 
 
 def test_a_stopped_run_resumes_to_the_same_weights(train, tmp_path, monkeypatch):

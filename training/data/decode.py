@@ -93,7 +93,8 @@ def _joined(clips: Iterator[Sound], least_snr_db: float, longest_s: float) -> It
         if sum(map(len, parts)) >= 0.9 * longest_s * rate:
             break
     if parts:
-        yield np.concatenate(parts), rate
+        speech = np.concatenate(parts)
+        yield speech[: int(min(len(speech), longest_s * rate))], rate
 
 
 def _pieces(sounds: Iterator[Sound]) -> Iterator[Sound]:
