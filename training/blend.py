@@ -22,12 +22,13 @@ def main(start: Path, trained: Path, share: float, output: Path) -> None:
     A short run forgets some of what its start knew about sounds that the simulator lacks. A blend keeps more of both.
     """
     (earlier, earlier_runs), (network, runs) = read_weights(start), read_weights(trained)
-    if not runs or runs[:-1] != earlier_runs:
+    if len(runs) <= len(earlier_runs) or runs[: len(earlier_runs)] != earlier_runs:
         raise click.UsageError(f"{trained} was not trained from {start}")
     with torch.no_grad():
         for before, after in zip(earlier.parameters(), network.parameters(), strict=True):
             after.lerp_(before, 1 - share)
-    runs[-1]["blended"] = share * runs[-1].get("blended", 1)
+    for run in runs[len(earlier_runs) :]:
+        run["blended"] = share * run.get("blended", 1)
     write_weights(network, output, np.load(trained)["fingerprint"], runs)
 
 
