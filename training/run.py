@@ -99,7 +99,9 @@ class Run:
             self.network.zero_grad()
             self._total(next(scores)).backward()
             torch.nn.utils.clip_grad_norm_(self.network.parameters(), LARGEST_GRADIENT, error_if_nonfinite=True)
-            share = min(self.step / min(WARM_UP_STEPS, settings.steps / 4), 1, 1.5 * (1 - self.step / settings.steps) + 0.01)
+            share = min(
+                self.step / min(WARM_UP_STEPS, settings.steps / 4), 1, 1.5 * (1 - self.step / settings.steps) + 0.01
+            )
             for optimiser in self.optimisers:
                 optimiser.param_groups[0]["lr"] = share * settings.rate
                 optimiser.step()

@@ -12,6 +12,7 @@ torch = pytest.importorskip("torch", reason="the train extra is not installed")
 from training import features, run  # noqa: E402
 from training.__main__ import main  # noqa: E402
 from training.bands import as_codes  # noqa: E402
+from training.blend import main as blend  # noqa: E402
 from training.data.__main__ import main as get_audio  # noqa: E402
 from training.model import local_layer  # noqa: E402
 from training.model.weights import read_weights, write_weights  # noqa: E402
@@ -69,6 +70,15 @@ def test_a_stopped_run_resumes_to_the_same_weights(train, tmp_path, monkeypatch)
     assert "was begun with seed = 0" in train("noise", tmp_path / "parts", "--seed", 1).output
     monkeypatch.setattr(run, "fingerprint", lambda network: features.fingerprint(network) + 0.1)
     assert "the features have changed" in train("noise", tmp_path / "parts").output
+
+
+def test_a_blend_lies_between_a_runs_start_and_its_end(train, tmp_path):
+    train("noise", tmp_path, "--start", shipped("noise"))
+    start, end, mixed = map(str, (shipped("noise"), tmp_path / "noise.npz", tmp_path / "blend.npz"))
+    assert CliRunner().invoke(blend, [start, end, "0.25", mixed]).exit_code == 0
+    first, last, between = (np.load(path)["local"] for path in (start, end, mixed))
+    assert between == pytest.approx(0.75 * first + 0.25 * last, abs=1e-5) and np.abs(last - first).max() > 1e-3
+    assert "was not trained from" in CliRunner().invoke(blend, [end, start, "0.25", mixed]).output
 
 
 def test_the_other_networks_weights_are_refused(train, tmp_path):
