@@ -128,11 +128,13 @@ def noise_starts(s: Studio, noise: Signal) -> Signal:
 
 @trouble("noise", 0.02)
 def noise_surges(s: Studio, noise: Signal) -> Signal:
-    """The noise so far swells and fades band by band, at the pace of syllables, as wheels or a brush do."""
+    """The noise so far, or else one of its own, swells and fades at the pace of syllables, as wheels or a brush do."""
+    noise = noise if noise.any() else noises.any_noise(s) * gain(s.between(-28, -4))
     bass = s.equalise(noise, high_hz=s.log_between(300, 4000))
     hz, depth = s.log_between(1.5, 12), s.between(0.3, 1.1)
     shared = s.wander(hz)
-    return sum(part * np.exp(depth * (shared + s.wander(hz) / 2 - 1)) for part in (bass, noise - bass))
+    low, high = (np.exp(depth * (shared + s.wander(hz) / 2 - 1)) for _ in range(2))
+    return low * bass + high * (noise - bass)
 
 
 # Rooms
@@ -210,7 +212,7 @@ def packet_slips(s: Studio, echo: Signal) -> Signal:
     """A jitter buffer gains or loses whole packets, mostly while it is quiet."""
     size, steady = s.rate // 50, echo.copy()
     levels = np.abs(in_rows(echo, size)).max(axis=1)
-    pauses = np.flatnonzero(levels <= np.percentile(levels, 15))
+    pauses = np.flatnonzero(levels <= np.percentile(levels, 15)).tolist()
     earliest, slip = -int(s.truth["delay_ms"] // 20), 0
     for packet in sorted(s.pick(pauses) if s.chance(0.6) else s.count(0, len(levels)) for _ in range(s.count(2, 8))):
         slip = max(earliest, slip + round(s.log_between(0.6, 8)) * s.pick([-1, 1]))
