@@ -173,7 +173,7 @@ def switch(canceller: EchoCanceller, *, denoise: bool, agc: bool) -> None:
         channel.pipeline.gain_control.scalars.on = agc
 
 
-def rehearse(canceller: EchoCanceller, *, mic: Reals, far: Reals) -> None:
+def process_synthetic(canceller: EchoCanceller, *, mic: Reals, far: Reals) -> None:
     """Play made-up sound to a canceller. The filter fits it perfectly, which the suppressor must not come to expect."""
     with restored(*(part for channel in canceller._channels for part in residual_model(channel.pipeline.suppressor))):
         canceller.process(mic=mic, far=far)

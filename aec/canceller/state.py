@@ -20,7 +20,7 @@ class EchoState(Record):
     mic_energy: float = 0.0  # smoothed, like what the steady and the nimble filter leave of it
     steady_energy: float = 0.0
     nimble_energy: float = 0.0
-    merit: float = 0.0  # from -1 to 1; positive if the steady filter has lately made most blocks quieter
+    reduction: float = 0.0  # from -1 to 1; positive if the steady filter has lately made most blocks quieter
     working_blocks: int = 0  # in a row, in which it has halved the mic's energy
     explains: bool = False  # whether it has taken most of this block away
     suspect_blocks: int = 0  # since it began to leave far more than it usually does

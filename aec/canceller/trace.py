@@ -12,7 +12,7 @@ from aec.canceller.canceller import EchoCanceller
 from aec.canceller.common.nest import signals
 from aec.errors import InputError
 
-OVERVIEW = ("state.lag", "state.locked", "state.merit", "locator.scores", "suppressor.plan.gains", "meter.voice")
+OVERVIEW = ("state.lag", "state.locked", "state.reduction", "locator.scores", "suppressor.plan.gains", "meter.voice")
 
 
 class Trace(NamedTuple):

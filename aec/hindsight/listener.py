@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aec.canceller.canceller import EchoCanceller, rehearse
+from aec.canceller.canceller import EchoCanceller, process_synthetic
 from aec.canceller.in_step import Frames
 from aec.canceller.timeline import Timeline
 from aec.convolution import convolved
@@ -63,7 +63,7 @@ class Listener:
         if abs(self._shift) > MOST_SHIFT_S * self._rate:
             self._shift = 0
         far = self._played(first, start)
-        rehearse(self.canceller, mic=room + _echo(path, np.concatenate([ringing, far])), far=far)
+        process_synthetic(self.canceller, mic=room + _echo(path, np.concatenate([ringing, far])), far=far)
         self.position = start
 
     def _played(self, start: int, stop: int) -> Frames:

@@ -32,8 +32,8 @@ def test_every_signal_can_be_traced_and_drawn():
 
 
 def test_a_misspelt_signal_is_named_with_the_right_one():
-    with pytest.raises(aec.InputError, match=r"state\.merit"):
-        trace(mic=MIC, far=FAR, sample_rate=RATE, names=["state.merrit"])
+    with pytest.raises(aec.InputError, match=r"state\.reduction"):
+        trace(mic=MIC, far=FAR, sample_rate=RATE, names=["state.reducton"])
 
 
 def test_a_restored_canceller_has_forgotten_all_that_came_between():

@@ -40,7 +40,7 @@ def choose(blend: Blend, state: EchoState, filters: Filters, mic: Spectra, echo:
         _follow_power(steady, window, by_steady)
         _follow_power(nimble, window, by_nimble)
         _follow_power(mic, window, by_none)
-    handicap = f32(1) if state.merit > 0 else UNPROVEN
+    handicap = f32(1) if state.reduction > 0 else UNPROVEN
     for k in range(len(mic)):
         doubted = by_nimble[k] * (f32(1) + UNDER_A_VOICE * min(f32(1), by_steady[k] / (by_none[k] + TINY)))
         error = steady[k] + scaled(nimble[k] - steady[k], _lead(doubted, by_steady[k]))

@@ -17,8 +17,8 @@ from aec.kernels.jit import inlined, kernel
 from aec.kernels.memory import copy
 
 ENERGY_SMOOTHING = smoothing(0.155)
-MERIT_SMOOTHING = smoothing(0.8)
-FRESH_MERIT = 0.1  # that a filter starts with when an echo is found, and has to better
+REDUCTION_SMOOTHING = smoothing(0.8)
+FRESH_REDUCTION = 0.1  # that a filter starts with when an echo is found, and has to better
 NIMBLE_WINS = 0.8  # of the steady filter's error energy
 
 # Shares of the mic's energy that the steady filter leaves.
@@ -85,7 +85,7 @@ def weigh(weighing: Weighing, state: EchoState, filters: Filters) -> bool:
         state.has_kept, state.misfit_blocks = True, 0
         state.usual_share = min(USUAL_RISE * state.usual_share, state.steady_energy / state.mic_energy)
         weighing.scalars.usual_error = state.steady_energy
-    does_good = state.merit > (0.0 if state.has_kept else FRESH_MERIT)
+    does_good = state.reduction > (0.0 if state.has_kept else FRESH_REDUCTION)
     state.locked = state.found and does_good and not state.misfit_blocks and state.absent_blocks < LONG_ABSENCE_BLOCKS
     return keeps
 
@@ -97,7 +97,7 @@ def _follow_energies(state: EchoState, filters: Filters) -> None:
     state.steady_energy += ENERGY_SMOOTHING * (error - state.steady_energy)
     state.nimble_energy += ENERGY_SMOOTHING * (filters.nimble.scalars.error_energy - state.nimble_energy)
     if state.far_active:
-        state.merit += MERIT_SMOOTHING * ((mic - error) / (mic + error + TINY) - state.merit)
+        state.reduction += REDUCTION_SMOOTHING * ((mic - error) / (mic + error + TINY) - state.reduction)
     state.working_blocks = state.working_blocks + 1 if state.steady_energy < WORKING * state.mic_energy else 0
 
 
@@ -122,14 +122,14 @@ def restore_kept(weighing: Weighing, state: EchoState, filters: Filters, leftove
     for filter in (filters.steady, filters.nimble):
         copy(weighing.kept, filter.weights[: rows_in_use(filters, state)])
     state.steady_energy = state.nimble_energy = min(state.steady_energy, leftover * state.mic_energy)
-    state.merit = max(state.merit, FRESH_MERIT)
+    state.reduction = max(state.reduction, FRESH_REDUCTION)
     state.misfit_blocks = 0
 
 
 @kernel
 def welcome_echo(state: EchoState) -> bool:
     """An echo has just been found. True if the filters have learned nothing of it, and had better start over."""
-    state.merit = max(state.merit, FRESH_MERIT)
+    state.reduction = max(state.reduction, FRESH_REDUCTION)
     if state.nimble_energy < NIMBLE_WINS * state.mic_energy:
         return False
     state.steady_energy = state.nimble_energy = state.mic_energy

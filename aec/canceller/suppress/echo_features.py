@@ -73,7 +73,7 @@ def describe_call(
     out[7] = math.log(candidate.sharpness / 8 + 0.25)
     out[8] = 2 * math.log10((state.mic_energy + TINY) / (state.steady_energy + TINY))
     out[9] = 4 * math.log10((state.nimble_energy + TINY) / (state.steady_energy + TINY))
-    out[10] = 3 * state.merit
+    out[10] = 3 * state.reduction
 
     out[11], out[12] = 4 * slow_match(contours, lag), 4 * slow_match(contours, best)
     out[13], out[14] = 6 * slow_match(harmonics, lag), 6 * slow_match(harmonics, best)
