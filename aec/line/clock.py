@@ -39,7 +39,8 @@ class Clock:
 
     def open_turn(self, start: int) -> None:
         self._turn, self._turn_is_new, self._unproven = start, True, self._proof
-        self._has_leapt = self._turn_is_guessed = False
+        self._has_leapt = self.packet == 0  # it may have begun to play long before the first packet
+        self._turn_is_guessed = False
 
     def doubt(self) -> None:
         self._unproven, self._has_leapt = self._proof, True

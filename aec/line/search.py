@@ -54,7 +54,7 @@ class Search:
         start, span = at - round(BACK_S * self._rate), round(SPAN_S * self._rate)
         if self._proposal is not None:
             start -= self._proposal
-        elif self._wait_s == LONGEST_WAIT_S:  # every second search sweeps on through all that there is
+        elif self._wait_s > HEARD_S / 2:  # every second search sweeps on through all that there is
             self._windows += 1
             if self._windows % 2:
                 start += self._windows // 2 * span % max(1, self._far.end - start + span) - span
