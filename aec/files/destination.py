@@ -99,10 +99,12 @@ def _unfinished(folder: Path, suffix: str) -> Iterator[Path]:
     """A temporary path. A locked file beside it shows that its writer lives, so a killed run's can be cleared away."""
     for other in folder.glob(f".aec-{'[0-9a-f]' * 12}.*{_LOCK}"):
         with contextlib.suppress(OSError):
+            result = other.with_name(other.name.removesuffix(_LOCK))
+            result.stat()  # a writer that has yet to begin its result may not have taken its lock either
             with other.open("rb+") as file:
                 _lock(file)
             other.unlink()  # Windows has no such lock, but refuses this while the file is open
-            other.with_name(other.name.removesuffix(_LOCK)).unlink()
+            result.unlink()
     temporary = _temporary(folder).with_suffix(suffix or ".tmp")
     lock = temporary.with_name(temporary.name + _LOCK)
     try:

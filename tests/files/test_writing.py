@@ -218,3 +218,11 @@ def test_a_folder_that_refuses_files_is_asked_once(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="access is denied"):
         check_destination(tmp_path / "out.wav")
     assert len(asked) == 1
+
+
+def test_a_writer_that_is_only_just_starting_is_not_taken_for_a_killed_one(tmp_path):
+    lock = tmp_path / ".aec-0123456789ab.flac.lock"
+    lock.touch()
+    with replacing(tmp_path / "other.wav") as temporary:
+        temporary.write_bytes(b"result")
+    assert lock.exists()
