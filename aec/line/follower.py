@@ -59,9 +59,7 @@ class Follower:
             self._was_stamped = stamped
         headroom_s = HEADROOM_FOR_A_GUESS_S if clock.is_guessing else 0 if stamped else HEADROOM_S
         has_queue = self._far.end > self._feed.position + len(mic)
-        if (
-            (has_queue and not stamped) or (clock.in_doubt and self._far.end > clock.now - self._history)
-        ) and steering.unexplained:
+        if has_queue and (clock.in_doubt or not stamped) and steering.unexplained:
             self._search_queue(mic)
         else:
             self._search.restart()
@@ -90,7 +88,8 @@ class Follower:
     def _line_up(self, count: int, *, headroom: int) -> None:
         """Bring the feed to the next packet plus the lead, and tell the canceller of any change in that."""
         clock = self.clock
-        round_trip, queued = clock.round_trip or 0, max(0, self._far.end - clock.packet - count)
+        round_trip = clock.round_trip or 0
+        queued = max(-round_trip, self._far.end - clock.packet - count)
         lead = max(self._feed.position - clock.packet, self._least_lead)
         # Half of the queue is left, and half of the round trip too, since what comes next may be sent late.
         best = min(max(0, headroom - round_trip), (queued - round_trip) // 2, self._longest - round_trip)

@@ -12,6 +12,7 @@ from aec.canceller.timeline import Frames, Timeline
 
 BACK_S, SPAN_S = 4.0, 9.0  # of the far end that one search covers
 FIRST_WAIT_S, LONGEST_WAIT_S = 0.06, 0.64  # between searches, while they are in vain
+MOST_SAVED, SAVED_A_SECOND = 10.0, 0.5  # searches: each costs as much as half a second of cancelling
 HEARD_S = 0.3  # of the mic, at most
 RATE = 8_000  # about
 WHITE_FLOOR = 0.03  # of the mean magnitude, under which the whitening stops
@@ -28,6 +29,7 @@ class Search:
 
     def __init__(self, far: Timeline, rate: int) -> None:
         self._far, self._rate = far, rate
+        self._saved, self._saved_until = MOST_SAVED, 0
         self.restart()
 
     def restart(self) -> None:
@@ -51,6 +53,11 @@ class Search:
         ):
             return None
         heard, self._heard = np.concatenate(self._heard)[-round(HEARD_S * self._rate) :], []
+        self._saved = min(MOST_SAVED, self._saved + SAVED_A_SECOND * abs(at - self._saved_until) / self._rate)
+        self._saved_until = at
+        if self._saved < 1 and self._proposal is None:
+            return None
+        self._saved -= 1
         start, span = at - round(BACK_S * self._rate), round(SPAN_S * self._rate)
         if self._proposal is not None:
             start -= self._proposal
