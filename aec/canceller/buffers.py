@@ -65,8 +65,8 @@ def take_block(buffers: Buffers) -> bool:
     if buffers.scalars.filled < block:
         return False
     buffers.scalars.filled = 0
-    clip_burst(buffers.far_guard, buffers.far_block)
-    clip_burst(buffers.mic_guard, buffers.mic_block)
+    clip_burst(buffers.far_guard, buffers.far_block.reshape(-1), block)
+    clip_burst(buffers.mic_guard, buffers.mic_block[0][-block:], block)
     append(buffers.far, buffers.far_block, block)
     append(buffers.mic, buffers.mic_block, block)
     return True

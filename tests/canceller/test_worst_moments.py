@@ -90,6 +90,22 @@ def test_floats_on_the_16_bit_scale_are_no_burst():
     assert run(32_768 * FAR, 32_768 * ECHO, hiss_db=15).erle_db(0, 6) > 35
 
 
+@pytest.mark.parametrize("cut_s", [0, 0.22], ids=["from an s", "from the middle of a vowel"])
+@pytest.mark.parametrize("rate", [8_000, 16_000, 44_100])
+def test_floats_on_the_16_bit_scale_keep_their_voice_after_a_quiet_opening(rate, cut_s):
+    near = 32_768 * np.concatenate([silence(1, rate), spoken("near", 1 + cut_s, rate)[-rate:]] * 2)
+    result = run(0 * near, near, rate, hiss_db=-20)
+    assert result.voice_db(near, 1.05, 2) > 30 and result.voice_db(near, 3) > 40
+
+
+@pytest.mark.parametrize("shape", ["random", "constant", "upsampled"])
+def test_every_burst_is_clipped(shape):
+    random = noise(0.2, level_db=0)
+    burst = 1000 * {"random": random, "constant": random**0, "upsampled": np.repeat(random, 3)}[shape]
+    mic = np.concatenate([spoken("near", 0.5, 48_000), burst, silence(0.1, 48_000)] * 3)
+    assert np.abs(run(0 * mic, mic, 48_000).out).max() <= 1
+
+
 def test_near_talking_is_true_for_a_voice_and_not_for_echo():
     echo, near = heard(0.1 * np.tanh(FAR / 0.1)), at(16, 0.5 * NEAR[: 8 * RATE], 24)
     talking = np.array([stats.near_talking for stats in stats_along(FAR, echo + near)])
@@ -97,11 +113,17 @@ def test_near_talking_is_true_for_a_voice_and_not_for_echo():
 
 
 def test_the_recent_erle_does_not_outlast_an_echo_that_gets_through():
-    out_of_reach = switched(ECHO, heard(FAR, delay_ms=3000), 8)
+    out_of_reach = switched(switched(ECHO, heard(FAR, delay_ms=3000), 8), ECHO, 16)
     figures = [stats.recent_erle_db for stats in stats_along(FAR, out_of_reach)]
-    true_db = run(FAR, out_of_reach).erle_db(11, 24)
-    assert figures[79] > 35
-    assert all(figure is None or figure < true_db + 15 for figure in figures[110:])
+    gets_through_db = run(FAR, out_of_reach).erle_db(11, 16)
+    shown_db = max(figure or 0 for figure in figures[110:160])  # no figure is right too, as that echo is like a voice
+    assert gets_through_db < 15 and shown_db < gets_through_db + 15
+    assert figures[79] > 35 and figures[-1] > 35
+
+
+def test_the_recent_erle_is_the_true_one_while_the_far_end_talks_alone():
+    figures, result = [stats.recent_erle_db for stats in stats_along(FAR, ECHO, step_s=1)], run(FAR, ECHO)
+    assert figures[5:] == pytest.approx([result.erle_db(second, second + 1) for second in range(5, 24)], abs=6)
 
 
 @pytest.mark.parametrize("near_gain", [0, 1, 5])
