@@ -72,7 +72,8 @@ def place_on_learned_echo(
     if filters.scalars.fresh_reviews or not dot(norms, norms):  # the norms are guessed or old
         weighing.scalars.arrival = state.lag - line.scalars.delay
         return False
-    weighing.scalars.arrival = _strongest_tap(placement, filters, loudest(norms))
+    strongest = loudest(norms)
+    weighing.scalars.arrival = _strongest_tap(placement, filters, strongest)
     state.lag = line.scalars.delay + weighing.scalars.arrival
 
     added = norms[own.fewest_partitions * channels :]
@@ -84,7 +85,7 @@ def place_on_learned_echo(
         return shrinks
 
     onset = 0
-    while norms[onset] < ONSET_SHARE * norms[loudest(norms)]:
+    while norms[onset] < ONSET_SHARE * norms[strongest]:
         onset += 1
     well_placed = 1 <= onset // channels < LATEST_ONSET_BLOCKS
     blocks = 0 if well_placed else _reachable(line, onset // channels - HEADROOM_BLOCKS, own.block)

@@ -1,4 +1,7 @@
-"""What is known of the echo. Every stage asks this one record, and each group of fields has one writer."""
+"""What is known of the echo. Every stage asks this one record.
+
+Each group of fields is written by the file that its heading names, and by others only where a comment says so.
+"""
 
 from aec.canceller.common.record import Record
 
@@ -6,7 +9,7 @@ from aec.canceller.common.record import Record
 class EchoState(Record):
     """Energies are sums over a block. The far end's delay is counted from the mic's block, lookahead included."""
 
-    blocks: int = 0  # so far
+    blocks: int = 0  # so far (pipeline.py)
 
     # Does the loudspeaker play? (linear/levels.py)
     far_active: bool = False  # whether its sound is due at the mic
@@ -17,6 +20,7 @@ class EchoState(Record):
     interrupted: bool = False  # whether any part of this block lacks it
 
     # Is the filter good? (linear/weighing.py)
+    # After a jump, pipeline.py clears the suspicion. When the caller doubts the delay, steering.py starts a misfit.
     mic_energy: float = 0.0  # smoothed, like what the steady and the nimble filter leave of it
     steady_energy: float = 0.0
     nimble_energy: float = 0.0
@@ -30,6 +34,8 @@ class EchoState(Record):
     locked: bool = False  # the verdict: an echo path is known and still fits
 
     # Where is the echo? (delay/locator.py)
+    # placement.py sets `found` and the span of lags as it moves the filters, and reads `lag` off a filter that works.
+    # pipeline.py adds the drift to `lag`.
     found: bool = False  # whether its waveform has ever been matched
     lag: float = 0.0  # of its strongest arrival, in samples; a best guess until it is found
     first_lag: int = 0  # this and the next: the blocks of lag that are known to hold echo

@@ -42,11 +42,11 @@ class Steering:
         return int(self._state["lag"]) + int(self._notice["samples"]) - self._framing.lookahead
 
     @property
-    def explained(self) -> bool:
-        """Whether the filter has explained the last block."""
+    def explains_last_block(self) -> bool:
+        """Whether the filter has taken most of the last block away."""
         return bool(self._state["explains"])
 
     @property
-    def unexplained(self) -> bool:
-        """Whether the mic may hold an echo that the filter knows nothing of."""
+    def may_miss_echo(self) -> bool:
+        """Whether the mic may hold an echo that the filter knows nothing of: it is not locked, or hears a voice."""
         return not self._state["locked"] or bool(self._meter["voice"] > 0.5)

@@ -25,7 +25,8 @@ from aec.filters.choosing import named_filter
 from aec.kernels.float_mode import flush_denormals, restore_float_mode
 from aec.kernels.jit import entry
 from aec.kernels.pinning import Table, unpin
-from aec.settings import LARGEST_SAMPLE, Settings
+from aec.samples import require_valid
+from aec.settings import Settings
 
 SMOOTHING = smoothing(0.0225)  # shorter than a syllable
 PEAK_DECAY = fading(4.0)  # 1 dB a second
@@ -47,8 +48,8 @@ class TimeDomainChannel(Channel):
         return self._process
 
     def _process(self, mic: Reals, far: Reals, out: Reals) -> bool:
-        if not all((np.abs(frames) <= LARGEST_SAMPLE).all() for frames in (mic, far)):
-            return False
+        require_valid("mic", mic)
+        require_valid("far", far)
         position = 0
         while position < len(mic):
             position, block_is_full = self._estimate(mic, far, out, position)

@@ -10,7 +10,7 @@ from aec.canceller.timeline import Frames
 from aec.line.clock import Clock
 from aec.line.feed import Feed
 from aec.line.outbox import Outbox
-from aec.line.search import Search
+from aec.line.search import Allowance, Search
 from aec.settings import MAX_DELAY_MS
 
 HEADROOM_S = 0.3  # the delay to keep in hand without stamps,
@@ -24,7 +24,8 @@ class Follower:
     def __init__(self, canceller: EchoCanceller, outbox: Outbox) -> None:
         self._rate, self._far = canceller.settings.sample_rate, outbox.timeline
         self.clock, self._steering = Clock(outbox, self._rate), Steering(canceller)
-        self._feed, self._search = Feed(canceller, self._far), Search(self._far, self._rate)
+        self._feed, self._allowance = Feed(canceller, self._far), Allowance()
+        self._search: Search | None = None
         self._longest, self._history = self._rate * MAX_DELAY_MS // 1000, round(HISTORY_S * self._rate)
         self._lead = 0  # as the canceller has been told
         self._least_lead = 0  # that a gap between packets leaves
@@ -44,7 +45,8 @@ class Follower:
 
     def step(self, samples: int) -> None:
         """The next packet starts so much after the end of the last."""
-        self._search.skip(samples)
+        if self._search and not self._search.bridge(samples):
+            self._search = None
         if self.clock.step(samples):
             self._steering.announce_doubt()
         if samples > PAUSE_S * self._rate:
@@ -59,13 +61,13 @@ class Follower:
             self._was_stamped = stamped
         headroom_s = HEADROOM_FOR_A_GUESS_S if clock.is_guessing else 0 if stamped else HEADROOM_S
         has_queue = self._far.end > self._feed.position + len(mic)
-        if has_queue and (clock.in_doubt or not stamped) and steering.unexplained:
+        if has_queue and (clock.in_doubt or not stamped) and steering.may_miss_echo:
             self._search_queue(mic)
         else:
-            self._search.restart()
+            self._search = None
         self._line_up(len(mic), headroom=round(headroom_s * self._rate))
         out = self._feed.clean(mic)
-        clock.tick(len(mic), explained=steering.explained)
+        clock.tick(len(mic), explained=steering.explains_last_block)
         if (delay := steering.delay) is not None:
             self._see_echo(delay - self._lead)
         self._far.forget(clock.now - self._history)
@@ -73,6 +75,7 @@ class Follower:
 
     def _search_queue(self, mic: Frames) -> None:
         known = self.clock.round_trip
+        self._search = self._search or Search(self._far, self._rate, self._allowance)
         if (found := self._search.round_trip(mic, self.clock.packet)) is None:
             return
         if known is None and not self.clock.near < found + self._lead < self._longest:

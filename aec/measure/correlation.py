@@ -36,8 +36,8 @@ def match_scores(*, source: np.ndarray, copy: np.ndarray, sample_rate: int, drif
     source, copy = (whitened(soxr.resample(signal, sample_rate, SEARCH_RATE, "LQ")) for signal in (source, copy))
     copies = np.array([copy, *(excerpt(soxr.resample(copy, 1 + drift, 1, "LQ"), 0, len(copy)) for drift in drifts)])
     # Dividing by the products' own size keeps two lone clicks from looking like a match.
-    variance = _correlate(source**2, copies**2)
-    scores = np.abs(_correlate(source, copies)) / np.sqrt(np.abs(variance) + 1e-3 * variance.max() + TINY)
+    variance = correlate(source**2, copies**2)
+    scores = np.abs(correlate(source, copies)) / np.sqrt(np.abs(variance) + 1e-3 * variance.max() + TINY)
     # Tones and hum match at every period, which raises the level of chance around them.
     spans = np.array_split(scores, max(1, scores.shape[1] // _CHANCE_SPAN), axis=1)
     return np.concatenate([span.max(axis=0) / max(1.0, float(deviation(span[0]))) for span in spans])
@@ -61,7 +61,7 @@ def whitened(signal: np.ndarray) -> np.ndarray:
     return (pieces[:-1, hop:] + pieces[1:, :hop]).ravel()[: len(signal)]
 
 
-def _correlate(long: np.ndarray, short: np.ndarray) -> np.ndarray:
+def correlate(long: np.ndarray, short: np.ndarray) -> np.ndarray:
     size = min(factor << (len(long) // factor).bit_length() for factor in (2, 3, 5))  # a fast FFT length
     product = np.fft.rfft(long, size) * np.fft.rfft(short, size).conj()
     return np.fft.irfft(product, size)[..., : len(long) - short.shape[-1] + 1]

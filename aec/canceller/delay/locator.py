@@ -1,4 +1,4 @@
-"""Where is the echo? This file alone decides, and writes its answer to `EchoState`.
+"""Where is the echo? This file decides when it has been found or has moved, and writes that to `EchoState`.
 
 Each lag has one score: how much of the sound that the filter leaves is like the far end at that lag, in waveform
 (`coherence.py`) and in spectrogram (`likeness.py`). The best lag is the candidate. It has to beat the lags that are

@@ -14,7 +14,7 @@ from aec.kernels.memory import copy
 
 CELLS = 4  # in a block, each of which is judged for itself
 ABSENT_SHARE = 0.01  # of the echo's energy
-EXPLAINED = 0.5  # sound of which the estimate leaves less is echo, however faint
+ECHO_LEFTOVER = 0.5  # sound of which the estimate leaves less than this share is echo, however faint
 MEMORY = fading(0.5) ** (1 / CELLS)
 TURNED_DOWN = 0.5  # the correlation with the estimate, from which faint sound is the echo itself
 
@@ -55,7 +55,7 @@ def _is_faint(absence: Absence, state: EchoState, mic: Reals, error: Reals) -> b
     echo = left - heard + 2 * cross
     fading = MEMORY if state.far_active else 1.0
     absence.echo_peak = max(echo, fading * absence.echo_peak if absence.absent else 0.0)
-    if not state.has_kept or heard >= ABSENT_SHARE * absence.echo_peak or left < EXPLAINED * heard:
+    if not state.has_kept or heard >= ABSENT_SHARE * absence.echo_peak or left < ECHO_LEFTOVER * heard:
         return False
     absence.mic, absence.cross = MEMORY * absence.mic + heard, MEMORY * absence.cross + cross
     absence.echo = MEMORY * absence.echo + echo

@@ -1,4 +1,4 @@
-"""Is the filter good? This file alone decides, and writes its answer to `EchoState`.
+"""Is the filter good? This file decides, and writes its answer to `EchoState`.
 
 There are four estimates of the echo: the steady filter's, the nimble one's, that of the last filter that worked, which
 is kept, and none. They are weighed by the energy that they leave of the mic. The nimble filter replaces the steady
