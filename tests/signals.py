@@ -26,5 +26,6 @@ def echo(far, response):
 
 def ratio_db(a, b):
     """The energy of `a` over that of `b`."""
+    assert np.size(a) and np.size(b), "an empty stretch would read as 0 dB"
     above, below = (np.sum(np.square(signal, dtype=float)) + 1e-30 for signal in (a, b))
     return float(10 * np.log10(above / below))

@@ -1,4 +1,4 @@
-"""Marks for tests that need what some systems lack."""
+"""Marks and checks for tests that need what some systems lack."""
 
 import os
 import sys
@@ -8,6 +8,21 @@ from pathlib import Path
 import pytest
 
 WINDOWS = sys.platform == "win32"
+
+
+def require(present, what):
+    """Skip the test or the module without it. CI has everything, so there a skip would hide a broken check."""
+    if not present and os.environ.get("CI"):
+        pytest.fail(f"{what} is missing")
+    if not present:
+        pytest.skip(f"{what} is missing", allow_module_level=True)
+
+
+def public_data(name):
+    """A folder of public recordings, which are not part of the project."""
+    folder = Path(__file__).parents[2] / "shared/data" / name
+    require(folder.is_dir(), f"../shared/data/{name}")
+    return folder
 
 
 def _can_link():

@@ -1,31 +1,25 @@
 """Real loudspeakers distort, and real drivers gate. Each bound lies a little under what is measured today."""
 
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import aec
 from scripts import challenge
+from tests.systems import public_data
 
-DATA = Path(__file__).parents[3] / "shared/data"
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.skipif(
-        not (DATA / "calls").is_dir(), reason="the AEC Challenge's recordings are not beside the checkout"
-    ),
-]
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
 def echoes():
-    return [call for call in challenge.read_calls(DATA / "calls") if call.talk == "far"]
+    return [call for call in challenge.read_calls(public_data("calls")) if call.talk == "far"]
 
 
 @cache
 def talkers(rate):
-    return [challenge.read_mono(path, rate) for path in sorted(DATA.glob("speech/librispeech*"))]
+    return [challenge.read_mono(path, rate) for path in sorted(public_data("speech").glob("librispeech*"))]
 
 
 def cancel(mic, far, rate):

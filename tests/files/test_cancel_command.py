@@ -292,7 +292,9 @@ def test_an_input_cannot_stand_for_the_local_voice(near):
 
 
 def test_no_command_drops_a_repeated_option():
-    for command, short, long in options_with_one_value():
+    options = list(options_with_one_value())
+    assert ("cancel", "-o", "--out") in options
+    for command, short, long in options:
         run = run_aec(command, short, "1", f"{long}=2")
         assert run.exit_code == 2 and f"{long} is given 2 times" in run.stderr
     assert "2 times" in run_aec("compare", "--suppress", "--no-suppress").stderr

@@ -18,9 +18,8 @@ from aec.files import open_audio
 from aec.files.decode.splice import Splice
 from tests.files.pairs import RATE, muxed, saved, speech
 from tests.signals import ratio_db
-from tests.systems import posix_only
+from tests.systems import posix_only, public_data
 
-SAMPLES = Path(__file__).parents[3] / "shared/data/formats"
 LAME_DELAY = 1_105
 UPDATE_HEADER_NOW = 0x1060  # a command of libsndfile
 
@@ -51,9 +50,8 @@ def test_every_encoding_gives_the_same_signal(tmp_path, capfd, name, options, to
     assert capfd.readouterr().err == ""
 
 
-@pytest.mark.skipif(not SAMPLES.is_dir(), reason="the sample files are not part of the project")
 def test_files_from_other_programs_are_read_whole():
-    paths = sorted(SAMPLES.glob("*.wav"))
+    paths = sorted(public_data("formats").glob("*.wav"))
     assert paths
     for path in paths:
         assert np.array_equal(open_audio(path).read(), soundfile.read(path, dtype="float32", always_2d=True)[0])

@@ -12,10 +12,10 @@ import aec
 from aec.files import align_pair, open_audio
 from tests.files.pairs import RATE, echo, moved, muxed, run_aec, saved, speech
 from tests.signals import noise, ratio_db
+from tests.systems import public_data
 
 pytestmark = pytest.mark.slow
 
-CALLS = Path(__file__).parents[3] / "shared/data/calls"
 PAIR = "--far", "far.wav", "--mic", "mic.wav"
 TURN = 4 * RATE
 
@@ -44,12 +44,16 @@ def cancelled(far, mic, *options):
 
 def assert_clean(out, mic, near, *, echo_db=25, voice_db=15):
     """In every stretch of two seconds in which one side talks alone."""
+    judged = 0
     for start in range(0, len(mic) - 2 * RATE + 1, 2 * RATE):
         part = np.s_[start : start + 2 * RATE]
         if near[part].std() > 0.01:
             assert ratio_db(near[part], out[part] - near[part]) > voice_db, start / RATE
+            judged += 1
         elif not near[part].any() and mic[part].std() > max(1e-3, np.abs(mic - near).max() / 30):
             assert ratio_db(mic[part], out[part]) > echo_db, start / RATE
+            judged += 1
+    assert judged
 
 
 @pytest.mark.parametrize(("offset_s", "return_gain"), [(0, 0.2), (0.8, 0.2), (0.8, 0.02), (0.8, 1.5), (20, 1.5)])
@@ -225,18 +229,18 @@ def test_swapped_files_are_warned_of_at_any_offset_and_lose_nothing(offset_s):
     assert ratio_db(played, out - played) > 15
 
 
-@pytest.mark.skipif(not CALLS.is_dir(), reason="the recordings of real devices are not part of the project")
 def test_real_devices_are_lined_up_and_told_from_their_swaps():
-    with (CALLS / "index.csv").open() as index:
+    calls = public_data("calls")
+    with (calls / "index.csv").open() as index:
         names = [
             call["name"] for call in csv.DictReader(index) if call["talk"] != "nst" and float(call["seconds"]) < 16
         ]
     found = swapped = 0
     for name in names:
-        (far, rate), (mic, _) = (soundfile.read(CALLS / f"{name}_{signal}.flac") for signal in ("far", "mic"))
+        (far, rate), (mic, _) = (soundfile.read(calls / f"{name}_{signal}.flac") for signal in ("far", "mic"))
         far, mic = open_audio(saved("far.wav", far, rate)), open_audio(saved("mic.wav", moved(mic, 15 * rate), rate))
         track = align_pair(far=far, mic=mic).track
         assert track is None or 15_000 < track.median_ms < 16_000
         found += track is not None
         swapped += "swapped" in (align_pair(far=mic, mic=far).doubt or "")
-    assert min(found, swapped) >= 0.85 * len(names)
+    assert min(found, swapped) >= 0.85 * len(names) > 0

@@ -13,7 +13,9 @@ from tests.signals import noise, ratio_db
 def packets(path, index):
     with av.open(path) as container:
         stream = container.streams[index]
-        return stream.metadata.get("title"), [bytes(packet) for packet in container.demux(stream) if packet.size]
+        found = [bytes(packet) for packet in container.demux(stream) if packet.size]
+        assert found
+        return stream.metadata.get("title"), found
 
 
 def test_the_mics_track_is_cleaned_and_the_others_are_copied(tmp_path):

@@ -16,6 +16,7 @@ import numpy as np
 import pytest
 
 from aec.live.devices.simulated import small_room
+from tests import systems
 
 ROOT = Path(__file__).parents[2]
 
@@ -23,8 +24,7 @@ ROOT = Path(__file__).parents[2]
 def require(present, what):
     if sys.platform != "linux":
         pytest.skip("the private sound servers run on Linux")
-    if not present:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
+    systems.require(present, what)
 
 
 def wait_until(condition, what, limit_s=30):

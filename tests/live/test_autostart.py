@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from tests.live.calls import TALKER, is_heard, is_silent
-from tests.live.servers import ROOT, wait_until
+from tests.live.servers import ROOT, require, wait_until
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="systemd is Linux's")]
 
@@ -85,10 +85,10 @@ def test_names_stay_text_in_a_unit_that_systemd_finds_no_fault_in(no_server, uni
     (command,) = (line for line in unit.read_text(encoding="utf-8").splitlines() if line.startswith("ExecStart="))
     assert command.startswith(f'ExecStart="{sys.executable}"')
     assert command.endswith(r'''"call" "--service" "--input-device" "Zoë's \"100%%\" $$HOME\nmic"''')
-    if shutil.which("systemd-analyze"):
-        verify = no_server.start("systemd-analyze", "--user", "verify", unit, stderr=subprocess.PIPE, text=True)
-        complaints = verify.communicate()[1]
-        assert (verify.returncode, "aec-call" in complaints) == (0, False), complaints
+    require(shutil.which("systemd-analyze"), "systemd-analyze")
+    verify = no_server.start("systemd-analyze", "--user", "verify", unit, stderr=subprocess.PIPE, text=True)
+    complaints = verify.communicate()[1]
+    assert (verify.returncode, "aec-call" in complaints) == (0, False), complaints
     for _ in range(2):
         no_server.aec("autostart", "off").finish()
     assert not unit.exists()

@@ -1,6 +1,8 @@
 """What Windows and macOS need of a stream, with a stand-in for PortAudio."""
 
 import ctypes
+import runpy
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,6 +15,7 @@ from aec.live import SoundCard
 from aec.live.devices import card, portaudio
 from aec.live.devices.device import Listing, fold
 from aec.live.devices.windows import WASAPI
+from aec.live.engine import status
 from tests.systems import windows_only
 
 
@@ -71,3 +74,14 @@ def test_portaudio_is_called_on_a_thread_that_has_joined_com():
 def test_a_loopback_keeps_the_front_channels_apart_and_drops_none(channels):
     mix = fold(channels, 2)
     assert np.array_equal(mix[:2], np.eye(2)) and np.array_equal(mix.sum(axis=1), np.ones(channels))
+
+
+@pytest.mark.parametrize(
+    ("system", "ending"),
+    [("linux", "wrong device?"), ("darwin", "Privacy & Security?"), ("win32", "privacy settings?")],
+)
+def test_a_silent_microphone_is_blamed_only_on_settings_that_the_system_has(monkeypatch, system, ending):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "platform", system)
+        warning = runpy.run_path(status.__file__)["MIC_SILENT"]
+    assert warning.endswith(ending)

@@ -1,17 +1,15 @@
 """Real devices distort, gate and move, which no synthetic room here does."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 import soundfile
 
 from aec.files import open_audio
 from aec.measure import measure_delay, measure_erle
+from tests.systems import public_data
 
-CALLS = Path(__file__).parents[3] / "shared/data/calls"
+CALLS = public_data("calls")
 MICS = sorted(CALLS.glob("*farend_singletalk*_mic.flac"))
-pytestmark = pytest.mark.skipif(not MICS, reason="the AEC Challenge's recordings are not beside the checkout")
 
 
 @pytest.mark.parametrize("number", range(len(MICS)))
@@ -28,7 +26,7 @@ def test_a_real_echo_is_found_and_counted_but_not_with_another_calls_far_end(num
 @pytest.mark.slow
 def test_the_estimated_voice_level_is_near_the_truth_over_real_echo():
     errors_db = []
-    for path, talker in zip(MICS, sorted(CALLS.parent.glob("speech/*[0-9]*")), strict=False):
+    for path, talker in zip(MICS, sorted(public_data("speech").glob("*[0-9]*")), strict=False):
         far, echo, voice = (
             open_audio(each).read(rate=16_000)[:, 0] for each in (str(path).replace("_mic.", "_far."), path, talker)
         )

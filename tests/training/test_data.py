@@ -10,6 +10,7 @@ import soundfile
 from click.testing import CliRunner
 
 from aec.simulate import Material
+from tests.systems import require
 from training.data.__main__ import main
 from training.data.library import read_material
 from training.data.sources import MANIFEST, read_manifest
@@ -42,8 +43,8 @@ def test_no_more_of_a_talker_is_decoded_than_is_asked_for(tmp_path, clips, manif
     assert 0 < max(soundfile.info(path).duration for path in tmp_path.rglob("*.wav")) <= 2
 
 
-@pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
 def test_a_repository_is_read_at_its_commit_whether_fetched_or_local(tmp_path, clips, manifest):
+    require(shutil.which("git"), "git")
     repository = shutil.copytree(clips, tmp_path / "repository")
 
     def git(*words):

@@ -1,5 +1,6 @@
 """Short runs of the command that trains."""
 
+import importlib.util
 import json
 from importlib import resources
 
@@ -7,7 +8,11 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-torch = pytest.importorskip("torch", reason="the train extra is not installed")
+from tests.systems import require
+
+require(importlib.util.find_spec("torch"), "the train extra")
+
+import torch  # noqa: E402
 
 from training import features, run  # noqa: E402
 from training.__main__ import main  # noqa: E402
