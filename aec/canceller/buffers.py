@@ -8,7 +8,7 @@ from aec.canceller.common.framing import Framing
 from aec.canceller.common.history import History, append, new_history
 from aec.canceller.common.record import Record
 from aec.canceller.delay import match
-from aec.kernels.jit import inlined, kernel
+from aec.kernels.jit import kernel
 from aec.kernels.memory import copy
 
 
@@ -58,7 +58,7 @@ def exchange(buffers: Buffers, mic: Reals, far: Reals, out: Reals, position: int
     return position + count
 
 
-@inlined
+@kernel
 def take_block(buffers: Buffers) -> bool:
     """Whether a block is full. If so, it has been added to the histories."""
     block = len(buffers.out_block)

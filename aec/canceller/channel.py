@@ -7,8 +7,8 @@ from typing import Any
 from aec.canceller import pipeline
 from aec.canceller.common.dsp import Reals, reals
 from aec.canceller.common.framing import Framing, choose_framing
-from aec.kernels.jit import specialise
 from aec.kernels.pinning import pin, table_of
+from aec.kernels.steps import bind
 from aec.settings import Settings
 
 FRAMES = reals(1, 1)  # an example of the arrays that entries take
@@ -26,8 +26,8 @@ class Channel:
         return self._bind(pipeline.process, FRAMES, FRAMES, FRAMES)
 
     def _bind(self, entry: Any, *examples: Reals | int) -> Any:
-        """Compile or load an entry, and give it the pipeline as its first two arguments."""
-        return functools.partial(specialise(entry, self._table, _kind(), *examples), self._table, _kind())
+        """Compile or load an entry, and give it the pipeline and its steps as the first three arguments."""
+        return bind(entry, pipeline.STEPS, self._table, _kind(), *examples)
 
 
 @functools.cache

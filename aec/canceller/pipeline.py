@@ -34,9 +34,10 @@ from aec.canceller.state import EchoState
 from aec.canceller.suppress.analysis import analyse
 from aec.canceller.suppress.suppressor import Suppressor, new_suppressor, suppress
 from aec.kernels.float_mode import flush_denormals, restore_float_mode
-from aec.kernels.jit import entry, inlined, kernel
+from aec.kernels.jit import entry, kernel, step
 from aec.kernels.memory import copy
 from aec.kernels.pinning import Table, unpin
+from aec.kernels.steps import Addresses, run
 from aec.settings import LARGEST_SAMPLE, Settings
 
 
@@ -89,7 +90,7 @@ def new_pipeline(settings: Settings, framing: Framing, column: int) -> Pipeline:
 
 
 @entry
-def process(table: Table, kind: Any, mic: Reals, far: Reals, out: Reals) -> bool:
+def process(table: Table, kind: Any, steps: Addresses, mic: Reals, far: Reals, out: Reals) -> bool:
     """Fill this pipeline's column of `out`. All are (frames, channels). False, with nothing done, for a bad sample."""
     if not (_in_range(mic) and _in_range(far)):
         return False
@@ -98,14 +99,13 @@ def process(table: Table, kind: Any, mic: Reals, far: Reals, out: Reals) -> bool
     while position < len(mic):
         position = exchange(pipeline.buffers, mic, far, out, position)  # type: ignore[assignment, arg-type]
         if take_block(pipeline.buffers):
-            estimate_echo(pipeline)
-            remove_echo(pipeline)
-            follow_echo(pipeline)
+            for address in steps:  # of STEPS: the three that follow, in their order
+                run(address, pipeline)
     restore_float_mode(mode)
     return True
 
 
-@inlined
+@step
 def estimate_echo(pipeline: Pipeline) -> None:
     """Predict the block's echo from the far end, and learn from what the mic really heard."""
     state, buffers, line, inputs = pipeline.state, pipeline.buffers, pipeline.delay_line, pipeline.inputs
@@ -123,7 +123,7 @@ def estimate_echo(pipeline: Pipeline) -> None:
     learn(filters, state, line, inputs.mic)
 
 
-@inlined
+@kernel
 def _follow_jump(pipeline: Pipeline) -> bool:
     """Whether the echo has jumped in this block. If so, the filters have been moved after it."""
     state, buffers, line = pipeline.state, pipeline.buffers, pipeline.delay_line
@@ -144,7 +144,7 @@ def _follow_jump(pipeline: Pipeline) -> bool:
     return jumped
 
 
-@inlined
+@step
 def remove_echo(pipeline: Pipeline) -> None:
     """Subtract the estimate, suppress what is left, and level the voice."""
     state, buffers, suppressor, meter = pipeline.state, pipeline.buffers, pipeline.suppressor, pipeline.meter
@@ -166,7 +166,7 @@ def remove_echo(pipeline: Pipeline) -> None:
     control_gain(pipeline.gain_control, meter.voice, meter.near_talking, meter.far_blocks > 0, out)
 
 
-@inlined
+@step
 def follow_echo(pipeline: Pipeline) -> None:
     """Judge the filters, find where the echo is, and keep them over it for the next block."""
     state, line, filters, weighing = pipeline.state, pipeline.delay_line, pipeline.filters, pipeline.weighing
@@ -184,6 +184,9 @@ def follow_echo(pipeline: Pipeline) -> None:
     settle(placement, state, line, pipeline.buffers.far, moved)
     if moved:
         start_afresh(locator)
+
+
+STEPS = estimate_echo, remove_echo, follow_echo
 
 
 @kernel

@@ -20,11 +20,12 @@ from aec.canceller.common.framing import Framing
 from aec.canceller.common.history import recent
 from aec.canceller.common.units import fading, smoothing
 from aec.canceller.delay.delay_line import DelayLine
-from aec.canceller.pipeline import Pipeline, estimate_echo, follow_echo, remove_echo
+from aec.canceller.pipeline import Pipeline
 from aec.filters.choosing import named_filter
 from aec.kernels.float_mode import flush_denormals, restore_float_mode
 from aec.kernels.jit import entry
 from aec.kernels.pinning import Table, unpin
+from aec.kernels.steps import Addresses, run
 from aec.samples import require_valid
 from aec.settings import Settings
 
@@ -60,22 +61,24 @@ class TimeDomainChannel(Channel):
 
 
 @entry
-def _estimate(table: Table, kind: Any, mic: Reals, far: Reals, out: Reals, position: int) -> tuple[int, bool]:
+def _estimate(
+    table: Table, kind: Any, steps: Addresses, mic: Reals, far: Reals, out: Reals, position: int
+) -> tuple[int, bool]:
     pipeline: Pipeline = unpin(table, kind)
     mode, position = flush_denormals(), exchange(pipeline.buffers, mic, far, out, position)
     block_is_full = take_block(pipeline.buffers)
     if block_is_full:
-        estimate_echo(pipeline)
+        run(steps[0], pipeline)
     restore_float_mode(mode)
     return position, block_is_full
 
 
 @entry
-def _finish(table: Table, kind: Any) -> None:
+def _finish(table: Table, kind: Any, steps: Addresses) -> None:
     pipeline: Pipeline = unpin(table, kind)
     mode = flush_denormals()
-    remove_echo(pipeline)
-    follow_echo(pipeline)
+    for address in steps[1:]:
+        run(address, pipeline)
     restore_float_mode(mode)
 
 

@@ -8,16 +8,18 @@ import logging
 import math
 import sys
 import unicodedata
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from aec import progress
 from aec.errors import InputError, Message, Parameter
 
 if TYPE_CHECKING:
     from rich.console import Console
+    from rich.progress import Progress
 
     from aec.measure import Erle
 
@@ -93,15 +95,17 @@ def print_error(message: str) -> None:
 
 @contextlib.contextmanager
 def reporting() -> Iterator[None]:
-    """Show what the library logs, and spell out what stdout's encoding lacks instead of failing on it."""
+    """Show what the library logs and compiles, and spell out what stdout's encoding lacks instead of failing on it."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     log, handler = logging.getLogger("aec"), _LogPrinter()
     log.addHandler(handler)
+    before, progress.of_compiling = progress.of_compiling, lambda: progress_bar("Compiling")
     try:
         yield
     finally:
         log.removeHandler(handler)
+        progress.of_compiling = before
 
 
 class _LogPrinter(logging.Handler):
@@ -111,24 +115,35 @@ class _LogPrinter(logging.Handler):
 
 @functools.cache
 def stderr_console() -> "Console":
-    """The console for progress bars and live displays."""
+    """The console for live displays."""
     from rich.console import Console
 
     return Console(stderr=True, markup=False, emoji=False, highlight=False)
 
 
 @contextlib.contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
+def progress_bar(label: str) -> Iterator[progress.Progress]:
     """Yield a function that takes the fraction done. Off a terminal nothing is drawn."""
     if not sys.stderr.isatty():
-        yield lambda fraction: None
+        yield progress.no_progress
         return
+    bars = _bars()
+    with contextlib.nullcontext() if bars.tasks else bars:  # a second bar joins the display of the first
+        task = bars.add_task(plain(label), total=1)
+        try:
+            yield lambda fraction: bars.update(task, completed=fraction)
+            bars.refresh()
+        finally:
+            bars.remove_task(task)
+
+
+@functools.cache
+def _bars() -> "Progress":
+    from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
-    with Progress(*columns, console=stderr_console(), transient=True, redirect_stdout=False) as progress:
-        task = progress.add_task(plain(label), total=1)
-        yield lambda fraction: progress.update(task, completed=fraction)
+    return Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
 
 
 def _print_to_stderr(line: str) -> None:

@@ -1,7 +1,6 @@
 """Cancel every recording in a folder, several at a time."""
 
 import contextlib
-import os
 import re
 import threading
 import unicodedata
@@ -13,6 +12,7 @@ from typing import Any
 
 import soundfile
 
+from aec.cores import usable_cores
 from aec.errors import InputError, Parameter, RunError
 from aec.files.cancelling import CancelResult, cancel_files, works_without_far
 from aec.files.destination import StrPath, check_destination, describe, make_folder
@@ -85,7 +85,7 @@ def cancel_folder(
             advance(1)
             return PairOutcome(group.name, error=error.with_traceback(None))  # the traceback holds a canceller
 
-    with ThreadPoolExecutor(jobs or _usable_cores()) as pool:  # the kernels release the GIL
+    with ThreadPoolExecutor(jobs or usable_cores()) as pool:  # the kernels release the GIL
         try:
             futures = [pool.submit(run, index, group) for index, group in enumerate(groups)]
             for future in futures:
@@ -166,7 +166,3 @@ def _group_files(folder: Path, options: Mapping[str, Any]) -> list[_Group]:
         problem = f"{folder} holds no audio files named NAME_mic with NAME_far or NAME_lpb"
         raise InputError(f"{problem}; where each file holds both, choose with ", *choice)
     return list(groups.values())
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -16,6 +16,7 @@ from typing import Any
 
 from numba.core import caching, config, serialize
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 
 from aec.errors import RunError
 from aec.kernels import fingerprint
@@ -33,12 +34,22 @@ class EntryCache(caching.NullCache):
         self._name = f"{dispatcher.__module__.rpartition('.')[2]}.{dispatcher.__name__}"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
-        for folder in self._folders:
-            if payload := _read(folder / self._file_name(signature, context.codegen())):
-                return CompileResult._rebuild(context, *pickle.loads(payload))
-        _announce_compiling(cached=self._store is not None)
+        if payload := self._payload(signature):
+            rtsys.initialize(context)  # all that machine code needs; `context.refresh` imports the whole compiler
+            return CompileResult._rebuild(context, *pickle.loads(payload))
+        _announce_compiling(cached=self.is_writable)
         return None
+
+    def has(self, signature: Any) -> bool:
+        return self._payload(signature) is not None
+
+    @property
+    def is_writable(self) -> bool:
+        return self._store is not None
+
+    def _payload(self, signature: Any) -> bytes | None:
+        name = self._file_name(signature, self._dispatcher.targetctx.codegen())
+        return next(filter(None, (_read(folder / name) for folder in self._folders)), None)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         try:

@@ -25,6 +25,13 @@ def of_code(dispatcher: Dispatcher) -> str:
     return digest(_compiler(), *_describe(dispatcher, set()))
 
 
+def kernels_of(dispatcher: Dispatcher) -> set[Dispatcher]:
+    """The entry, and the kernels under it that are compiled one by one."""
+    seen: set[Dispatcher] = set()
+    list(_describe(dispatcher, seen))
+    return {kernel for kernel in seen if kernel.targetoptions.get("inline") != "always"}
+
+
 def of_type(kind: Any) -> str:
     """Changes with the names, order and types of a named tuple's fields, which numba's name for it does not."""
     if not isinstance(kind, types.BaseTuple):

@@ -31,15 +31,24 @@ def kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Compile a function as part of its caller.
 
-    For one that returns part of an array, which needs reference counts otherwise; and for one that mostly
-    calls other kernels, since numba optimises those once more for every level of calls above them.
+    For one that returns part of an array, which needs reference counts otherwise, or that must fold into a hot loop.
+    It is slower to compile than a `kernel`.
     """
     return cast(Function, numba.njit(inline="always")(function))
 
 
 def entry(function: Function) -> Function:
     """Compile a function that Python calls, and cache it with all the kernels under it."""
-    dispatcher = numba.njit(pipeline_class=SelfContainedCompiler, **_OPTIONS)(function)
+    return _cached(function)
+
+
+def step(function: Function) -> Function:
+    """Compile and cache a large part of an entry by itself. It takes a pinned state; see `steps.py`."""
+    return _cached(function, no_cpython_wrapper=True)
+
+
+def _cached(function: Function, **options: bool) -> Function:
+    dispatcher = numba.njit(pipeline_class=SelfContainedCompiler, **_OPTIONS, **options)(function)
     dispatcher._cache = EntryCache(dispatcher)
     dispatcher.compile = signals_at_safe_points()(_collector_paused()(dispatcher.compile))
     return cast(Function, dispatcher)

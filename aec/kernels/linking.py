@@ -1,12 +1,12 @@
-"""Makes an entry call its own copies of the kernels under it.
+"""Makes an entry one piece of machine code, with its own copies of the kernels under it.
 
-numba compiles each kernel alone, and again as part of its entry, where LLVM may order its sums otherwise. Both copies
-get the same public name, and the first one loaded wins. So a process that had just compiled would run other machine
-code than one that loaded the cache, and round differently.
-
-The copy that stands alone is then never run, so no time is spent on its machine code.
+numba would optimise each kernel alone, once more in every caller above it, and turn every copy into machine code. That
+takes half of the compiler's time. The copies also get the same public name, and the first one loaded wins, so a process
+that had just compiled would run other code than one that loaded the cache, and round differently.
 """
 
+from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import Any
 
 from llvmlite.binding import Linkage
@@ -27,19 +27,39 @@ class InnerCompiler(Compiler):
         return super().compile_extra(function)
 
 
-class _InnerLibrary(JITCodeLibrary):
-    def _finalize_final_module(self) -> None:
+class _Library(JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+
+class _InnerLibrary(_Library):
+    """Only keeps a kernel's code for the entries. There is nothing to run, and so no Python environment to set."""
+
+    codegen = SimpleNamespace(set_env=lambda *_: None)
+
+    def finalize(self) -> None:
         self._finalized = True
-        self._get_module_for_linking()  # keeps a whole copy for the callers
-        for function in self._final_module.functions:
-            if not function.is_declaration:
-                function.linkage = Linkage.available_externally
-        super()._finalize_final_module()
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return 0
 
 
-class _SelfContainedLibrary(JITCodeLibrary):
+class _SelfContainedLibrary(_Library):
+    def finalize(self) -> None:
+        self._linking_libraries = list(dict.fromkeys(_called_by(self)))
+        super().finalize()
+
     def _optimize_final_module(self) -> None:
-        super()._optimize_final_module()
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
         for function in self._final_module.functions:
             if function.linkage == Linkage.linkonce_odr:
                 function.linkage = Linkage.internal
+
+
+def _called_by(library: Any) -> Iterator[Any]:
+    """Callers come before those they call, since the linker takes only what is already asked for."""
+    for called in dict.fromkeys(library._linking_libraries):
+        yield called
+        if isinstance(called, _InnerLibrary):
+            yield from _called_by(called)

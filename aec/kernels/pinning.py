@@ -6,6 +6,7 @@ the running time and much of the compiling. So Python writes each array's addres
 table once, and `state.field` in a kernel reads that table.
 """
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -65,6 +66,7 @@ class _Pinned(types.Type):
         # numba tells types apart by their names.
         super().__init__(f"Pinned{tuple_type.instance_class.__name__}_{fingerprint.of_type(tuple_type)}")
 
+    @functools.cache  # noqa: B019 (numba keeps its types for good)
     def field(self, name: str) -> tuple[Any, int]:
         """A field's type, and its place in the table."""
         index = self.tuple_type.fields.index(name)

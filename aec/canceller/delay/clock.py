@@ -10,7 +10,7 @@ import math
 from aec.canceller.common.dsp import TINY, Reals, Spectra, clamp, f32, power
 from aec.canceller.common.record import Record
 from aec.canceller.common.units import BLOCK_S, bins_in
-from aec.kernels.jit import inlined, kernel
+from aec.kernels.jit import kernel
 
 # The loop counts time in blocks, so that it is the same at every sample rate.
 MAX_DRIFT = 1000e-6
@@ -28,7 +28,7 @@ class Clock(Record):
     drift_variance: float = (150e-6) ** 2  # at first, that of ordinary crystals
 
 
-@inlined
+@kernel
 def track(clock: Clock, mic: Spectra, error: Spectra, error_power: Reals) -> float:
     """Take in one block, and return the blocks by which the delay should grow before the next."""
     lateness, information = _fit_lateness(mic, error, error_power)

@@ -8,7 +8,7 @@ from aec.canceller.common.dsp import Reals, Spectra, clamp, f32, fft, reals, spe
 from aec.canceller.common.framing import Framing
 from aec.canceller.common.history import History, recent
 from aec.canceller.common.record import Record
-from aec.kernels.jit import inlined, kernel
+from aec.kernels.jit import kernel
 from aec.kernels.lanes import lanes, squared
 from aec.kernels.memory import copy
 
@@ -95,7 +95,7 @@ def nudge(line: DelayLine, samples: float) -> None:
     line.scalars.delay = clamp(line.scalars.delay + samples, float(REACH), float(line.scalars.longest))
 
 
-@inlined
+@kernel
 def refill(line: DelayLine, far: History, partitions: int) -> None:
     """Make the past blocks look as if the delay and the filters' length had always been what they are now."""
     line.scalars.moves += 1

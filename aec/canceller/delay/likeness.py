@@ -12,7 +12,7 @@ from aec.canceller.common.dsp import Reals, clamp, clear, dot, f32, loudest, rea
 from aec.canceller.common.framing import Framing
 from aec.canceller.common.record import Record
 from aec.canceller.common.units import fading, smoothing
-from aec.kernels.jit import inlined, kernel
+from aec.kernels.jit import kernel
 from aec.kernels.lanes import WIDE_LANES, wide_lanes, zero
 from aec.kernels.memory import copy
 
@@ -85,7 +85,7 @@ def take_frame(likeness: Likeness, side: int, levels: Reals, ripple: Reals, peak
         trend[i] += HARMONIC_TREND * out[i]
 
 
-@inlined
+@kernel
 def compare_frames(likeness: Likeness) -> None:
     """Add the two frames just taken to every lag's sums."""
     for trait in (likeness.contours, likeness.harmonics):

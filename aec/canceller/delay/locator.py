@@ -21,7 +21,7 @@ from aec.canceller.delay.coherence import Coherence, add_far, correlate, forget,
 from aec.canceller.delay.likeness import Likeness, new_likeness, shift_lags, slow_match
 from aec.canceller.delay.match import Match, find_path, new_match
 from aec.canceller.state import EchoState
-from aec.kernels.jit import inlined, kernel
+from aec.kernels.jit import kernel
 
 POLL_BLOCKS = 4  # of those that are taken in
 LOCKED_STRIDE = 4  # while the filter is locked, only every so many blocks are taken in
@@ -66,7 +66,7 @@ def new_locator(framing: Framing) -> Locator:
     return Locator(coherence, new_likeness(framing), new_match(framing), Clock(), scores, Candidate(), Notice())
 
 
-@inlined
+@kernel
 def locate(locator: Locator, state: EchoState, far: Spectra, residual: Spectra, block: int) -> bool:
     """Take in a block of the far end and of what the filter leaves. True if the waveforms have just shown the echo."""
     candidate = locator.candidate
@@ -119,7 +119,7 @@ def _is_worth_the_jump(scores: Reals, state: EchoState, best: int, block: int) -
     return scores[best] > max(JUMP_RATIO * present[loudest(present)] if len(present) else 0.0, JUMP_COST)
 
 
-@inlined
+@kernel
 def _score_lags(locator: Locator, use_likeness: bool) -> None:
     scores, contours, harmonics = locator.scores, locator.likeness.contours, locator.likeness.harmonics
     score(locator.coherence)
@@ -137,7 +137,7 @@ def _widen(state: EchoState, coherence: Reals, best: int) -> None:
             state.first_lag, state.last_lag = min(state.first_lag, lag + 1), max(state.last_lag, lag + 1)
 
 
-@inlined
+@kernel
 def follow_drift(locator: Locator, state: EchoState, mic: Spectra, error: Spectra, error_power: Reals) -> float:
     """The blocks by which the delay grows before the next block. `error` is the steady filter's."""
     in_step = state.found and not state.interrupted
@@ -146,7 +146,7 @@ def follow_drift(locator: Locator, state: EchoState, mic: Spectra, error: Spectr
     return growth
 
 
-@inlined
+@kernel
 def relocate(locator: Locator, state: EchoState, kept: Spectra, arrival: float, far: History, mic: History) -> bool:
     """Whether the `kept` filter explains the mic clearly better than the present one. If so, the lag is set to fit it.
 

@@ -15,7 +15,7 @@ from aec.canceller.common.record import Record
 from aec.canceller.common.units import blocks_in
 from aec.canceller.delay.budget import Budget, buy_search, reward
 from aec.canceller.state import EchoState
-from aec.kernels.jit import inlined, kernel
+from aec.kernels.jit import kernel
 from aec.kernels.memory import copy
 
 # These add up to the FFT's length.
@@ -97,7 +97,7 @@ def find_path(match: Match, state: EchoState, path: Spectra, delay: float, far: 
     return own.score > 0
 
 
-@inlined
+@kernel
 def _try_shifts(match: Match, heard: Reals, now: float, slip: int) -> None:
     """`now` is where the present delay lies among the predictions."""
     own, reach = match.scalars, REACH * match.scalars.block
@@ -118,7 +118,7 @@ def _propose(own: MatchScalars, shift: float, left: float, margin: float) -> Non
         own.score, own.shift, own.left = score, shift, left
 
 
-@inlined
+@kernel
 def _predict(match: Match, path: Spectra, far: History, heard: Reals, delay: int) -> None:
     """Leave the predicted echo in the first row of `signals`, and its correlation with `heard` in the second."""
     signals, rows, channels = match.signals, match.spectra, len(far.samples)

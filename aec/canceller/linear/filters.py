@@ -23,7 +23,7 @@ from aec.canceller.linear.kalman import (
 from aec.canceller.linear.levels import Levels, ceiling, new_levels, track_levels, unexplained, update_trust
 from aec.canceller.linear.shares import guess_norms, share_out
 from aec.canceller.state import EchoState
-from aec.kernels.jit import inlined, kernel
+from aec.kernels.jit import kernel
 from aec.kernels.memory import copy
 
 REVIEW_BLOCKS = blocks_in(0.032)  # slow matters are seen to in steps of this length
@@ -74,7 +74,7 @@ def new_filters(framing: Framing, tuning: np.record) -> Filters:
     )
 
 
-@inlined
+@kernel
 def rows_in_use(filters: Filters, state: EchoState) -> int:
     return state.partitions * filters.scalars.channels
 
@@ -129,7 +129,7 @@ def learn(filters: Filters, state: EchoState, line: DelayLine, mic: Spectra) -> 
         _regrow(filters, state)
 
 
-@inlined
+@kernel
 def _regrow(filters: Filters, state: EchoState) -> None:
     own, rows, fresh = filters.scalars, rows_in_use(filters, state), filters.scalars.fresh_reviews > 0
     own.fresh_reviews, norms = max(0, own.fresh_reviews - 1), filters.norms[:rows]

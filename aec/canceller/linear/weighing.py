@@ -13,7 +13,7 @@ from aec.canceller.common.record import Record
 from aec.canceller.common.units import blocks_in, fading, smoothing
 from aec.canceller.linear.filters import REVIEW_BLOCKS, Filters, rows_in_use
 from aec.canceller.state import EchoState
-from aec.kernels.jit import inlined, kernel
+from aec.kernels.jit import kernel
 from aec.kernels.memory import copy
 
 ENERGY_SMOOTHING = smoothing(0.155)
@@ -90,7 +90,7 @@ def weigh(weighing: Weighing, state: EchoState, filters: Filters) -> bool:
     return keeps
 
 
-@inlined
+@kernel
 def _follow_energies(state: EchoState, filters: Filters) -> None:
     mic, error = filters.scalars.mic_energy, filters.steady.scalars.error_energy
     state.mic_energy += ENERGY_SMOOTHING * (mic - state.mic_energy)
@@ -101,7 +101,7 @@ def _follow_energies(state: EchoState, filters: Filters) -> None:
     state.working_blocks = state.working_blocks + 1 if state.steady_energy < WORKING * state.mic_energy else 0
 
 
-@inlined
+@kernel
 def _hand_over(state: EchoState, filters: Filters) -> bool:
     """Copy the nimble filter over the steady one if it is clearly better, and say so."""
     rows = rows_in_use(filters, state)
