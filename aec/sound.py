@@ -37,6 +37,13 @@ class Sound:
         while len(block := stream.read(frames)):
             yield block
 
+    def reader(self, *, delay: int = 0, rate: float | None = None) -> "BlockReader":
+        """The signal `delay` frames later, counted at `rate`. A negative delay skips its start."""
+        reader = BlockReader(itertools.chain(silence(delay, self.channels), self.blocks(rate=rate)), self.channels)
+        for skipped in range(0, -delay, BLOCK_FRAMES):
+            reader.read(min(BLOCK_FRAMES, -delay - skipped))
+        return reader
+
     def read(self, *, rate: int | None = None) -> Samples:
         """The whole signal, as `(frames, channels)`."""
         return np.concatenate([np.empty((0, self.channels), np.float32), *self.blocks(rate=rate)])

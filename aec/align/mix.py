@@ -3,7 +3,6 @@
 Screen recorders save one as their first track. Take the microphone out of it, and the far end is left.
 """
 
-import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -12,7 +11,7 @@ import numpy as np
 from aec.align.sketch import CELL, RATE, Sketch
 from aec.align.trails import Trail, joined
 from aec.measure.signals import TINY, power, sine_window, spectra
-from aec.sound import BLOCK_FRAMES, BlockReader, Samples, Sound, silence
+from aec.sound import BLOCK_FRAMES, Samples, Sound
 
 _CANDIDATES, _CELLS = 3, 24  # lags that are tried, and cells that are compared at each
 _FRAME, _BINS, _BANDS = 256, np.s_[8:104], 12  # up to 3.25 kHz, where a sketch is still flat
@@ -95,10 +94,7 @@ class Unmixed(Sound):
         return (mix - mic @ self._gains for mix, mic in self._in_step(BLOCK_FRAMES))
 
     def _in_step(self, frames: int) -> Iterator[tuple[Samples, Samples]]:
-        channels = self._mic.channels
-        mic = BlockReader(itertools.chain(silence(-self._lag, channels), self._mic.blocks(rate=self.rate)), channels)
-        for skipped in range(0, self._lag, BLOCK_FRAMES):
-            mic.read(min(BLOCK_FRAMES, self._lag - skipped))
+        mic = self._mic.reader(delay=-self._lag, rate=self.rate)
         return ((block, mic.read_padded(len(block))) for block in self._mix.blocks(frames))
 
     def _fit(self) -> Samples:

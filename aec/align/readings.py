@@ -29,7 +29,7 @@ def read_delays(
     # The far file's recorder may have started first, so its sound counts past the end of the mic.
     frames = max(mic.frames, round(min(far.seconds + pieces[-1].later_s, mic.seconds + REACH_S) * mic.rate))
     far_reader = BlockReader(rough.apply(far, rate=mic.rate, frames=frames), far.channels)
-    mic_reader = BlockReader(mic.blocks(), mic.channels)
+    mic_reader = mic.reader()
     for start in range(0, frames, BLOCK_FRAMES):
         count = min(BLOCK_FRAMES, frames - start)
         far_block, mic_block = far_reader.read_padded(count), mic_reader.read_padded(count)

@@ -1,11 +1,8 @@
 """Cancel the echo in a recorded pair, from disk to disk in constant memory."""
 
-import itertools
 import os
 import time
-from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,6 +14,7 @@ from aec.errors import InputError, Message, Parameter
 from aec.files.destination import StrPath, check_destination
 from aec.files.pair import Pair, align_pair, check_channels, far_channels, listed, one_each, same_sound
 from aec.files.reading import AudioFile, open_audio
+from aec.files.threads import in_thread
 from aec.files.writing import write_audio
 from aec.measure import Erle, ErleMeter
 from aec.progress import Progress, no_progress, part
@@ -24,9 +22,9 @@ from aec.sound import Samples
 
 if TYPE_CHECKING:
     from aec.canceller import EchoCanceller
+    from aec.canceller.in_step import Signals
     from aec.hindsight.whole import Runner
 
-_BLOCKS_AHEAD = 8  # keep the canceller busy while the meter judges a long stretch
 _TALK_STEP_S = 0.25
 _SURVEY_SHARE = 0.25  # of the time, for the progress bar
 
@@ -85,23 +83,20 @@ def cancel_files(
         if each.overlaps(mic_file):
             raise InputError(same_sound(each, mic_file))
     with write_audio(out, like=mic_file, force=force) as writer:
-        from aec.hindsight.whole import (  # imports numba, so only now that the files are good
-            echoless_runner,
-            runner_for,
-        )
+        from aec.hindsight.whole import echoless_runner, runner_for  # numba loads only once the files are good
 
         canceller = aec.EchoCanceller(mic_file.rate, far_channels=far_channels(fars), **options)
         runner = runner_for(canceller, mic_channels=mic_file.channels, frames=mic_file.frames, causal=causal)
         started, meter = time.perf_counter(), ErleMeter(sample_rate=mic_file.rate)
         pair = _lined_up(fars, mic_file, offset, part(progress, 0, _SURVEY_SHARE))
-        listeners = [meter.feed] * pair.has_echo + ([observer] if observer else [])
         if not pair.has_echo:
             runner = echoless_runner(canceller, mic_channels=mic_file.channels)
         talk = _TalkCounter(runner, canceller)
-        for far_block, mic_block, out_block in cancel_blocks(talk, pair, part(progress, _SURVEY_SHARE, 1)):
-            writer.write(out_block)
-            for listener in listeners:
-                listener(far=far_block, mic=mic_block, out=out_block)
+        blocks = cancel_blocks(talk, pair, part(progress, _SURVEY_SHARE, 1))
+        for block in _metered(blocks, meter.feed) if pair.has_echo else blocks:
+            writer.write(block.out)
+            if observer:
+                observer(**block._asdict())
     return CancelResult(
         pair=pair,
         out=Path(out),
@@ -140,12 +135,12 @@ class _TalkCounter:
         self._runner, self._canceller, self._rate = runner, canceller, canceller.settings.sample_rate
         self.finish, self.seconds = runner.finish, 0.0
 
-    def process(self, *, mic: Samples, far: Samples) -> tuple[Samples, ...]:
+    def process(self, *, mic: Samples, far: Samples) -> "Signals":
         step, parts = round(_TALK_STEP_S * self._rate), []
         for start in range(0, len(mic), step):
             parts.append(self._runner.process(mic=mic[start : start + step], far=far[start : start + step]))
             self.seconds += self._canceller.stats.near_talking * min(step, len(mic) - start) / self._rate
-        return tuple(map(np.concatenate, zip(*parts, strict=True)))
+        return parts[0]._make(map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _open_fars(
@@ -161,19 +156,18 @@ def _open_fars(
     ]
 
 
-def cancel_blocks(
-    runner: "Runner | _TalkCounter", pair: Pair, progress: Progress
-) -> Iterator[tuple[Samples, Samples, Samples]]:
-    """Take a fresh runner through a pair, and yield `(far, mic, out)` blocks.
-
-    The runner has a thread to itself, so the next block is read and the last one is used while it works.
-    """
-    with ThreadPoolExecutor(1) as thread:
-        jobs = (thread.submit(runner.process, mic=mic, far=far) for far, mic in pair.blocks(progress))
-        queued = deque(itertools.islice(jobs, _BLOCKS_AHEAD))
-        while queued:
-            far, mic, out = queued.popleft().result()
-            queued.extend(itertools.islice(jobs, 1))
-            if len(out):
-                yield far, mic, out
+def cancel_blocks(runner: "Runner | _TalkCounter", pair: Pair, progress: Progress) -> Iterator["Signals"]:
+    """Take a fresh runner through a pair. The next block is read and the last one is used while it works."""
+    blocks = in_thread(lambda read: runner.process(far=read[0], mic=read[1]), pair.blocks(progress))
+    yield from (block for block in blocks if len(block.out))
     yield runner.finish()
+
+
+def _metered(blocks: Iterable["Signals"], feed: Callable[..., None]) -> Iterator["Signals"]:
+    """Pass the blocks on once a meter has had them. It takes half as long as the canceller, so it has a thread too."""
+
+    def measure(block: "Signals") -> "Signals":
+        feed(**block._asdict())
+        return block
+
+    return in_thread(measure, blocks)

@@ -1,10 +1,7 @@
 """Measure recordings from disk, in constant memory. Files that do not belong together raise `InputError`."""
 
 import dataclasses
-import itertools
 import logging
-
-import numpy as np
 
 from aec.align.readings import read_delays
 from aec.errors import InputError, Message, Parameter
@@ -48,7 +45,7 @@ def measure_erle_files(
         require_own_file(near, far, mic)
     for audio in filter(None, (mic, out, near)):
         require_sound(audio)
-    streams = {"mic": _delayed(mic, 0, mic.rate)}
+    streams = {"mic": mic.reader()}
     if far:
         pair = align_pair(far=far, mic=mic, progress=part(progress, 0, 1 / 3))
         if pair.track is None and align_pair(far=far, mic=out).track:
@@ -62,7 +59,7 @@ def measure_erle_files(
         advice = Message("; if they are not, give the output's delay with ", Parameter("out_delay_ms"))
         out_delay_ms = _delay_ms(source=mic, copy=out, advice=advice, progress=part(progress, 1 / 3, 2 / 3))
     shift = round(out_delay_ms * mic.rate / 1000)
-    streams["out"] = _delayed(out, -shift, mic.rate)
+    streams["out"] = out.reader(delay=-shift, rate=mic.rate)
     # Only what both mic and out cover is measured: a missing piece of output would count as perfect cancellation.
     first, end = max(0, -shift), min(mic.frames, round(out.seconds * mic.rate) - shift)
     meter = ErleMeter(sample_rate=mic.rate)
@@ -93,7 +90,7 @@ def voice_in_step(*, near: AudioFile, mic: AudioFile) -> BlockReader:
     channels = Parameter("mic_channel"), " and ", Parameter("out_channel")
     advice = Message("; the voice is judged in the first channel, or in those of ", *channels)
     delay_ms = _delay_ms(source=near, copy=_first_channel(mic), advice=advice if mic.channels > 1 else "")
-    return _delayed(near, round(delay_ms * mic.rate / 1000), mic.rate)
+    return near.reader(delay=round(delay_ms * mic.rate / 1000), rate=mic.rate)
 
 
 def _delay_ms(*, source: AudioFile, copy: AudioFile, advice: str = "", progress: Progress = no_progress) -> float:
@@ -106,10 +103,3 @@ def _delay_ms(*, source: AudioFile, copy: AudioFile, advice: str = "", progress:
 
 def _first_channel(audio: AudioFile) -> AudioFile:
     return dataclasses.replace(audio, channels=1, channel=audio.channel or 1)
-
-
-def _delayed(audio: AudioFile, frames: int, rate: int) -> BlockReader:
-    silence = np.zeros((max(0, frames), audio.channels), np.float32)
-    stream = BlockReader(itertools.chain([silence], audio.blocks(rate=rate)), audio.channels)
-    stream.read(max(0, -frames))
-    return stream

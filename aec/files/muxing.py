@@ -105,18 +105,17 @@ def _lay_out(source: InputContainer, container: OutputContainer, like: AudioFile
     container.metadata.update(_tags(source.metadata))
     container.set_chapters(source.chapters())
     container.start_encoding()  # whatever else the format cannot hold is refused now, before the work
-    track.copied = _packets(source, copies)
+    track.copied = _packets(source, copies, start_s=pyav.starts_s(like.path)[0])
     return track
 
 
-def _packets(source: InputContainer, copies: dict[int, Stream]) -> Iterator[av.Packet]:
+def _packets(source: InputContainer, copies: dict[int, Stream], *, start_s: float) -> Iterator[av.Packet]:
     """On a clock that starts where the decoded sound does."""
-    start_s = (source.start_time or 0) / av.time_base
+    shifts = {index: round(start_s / float(source.streams[index].time_base or 1)) for index in copies}
     for packet in source.demux():
-        if packet.size and packet.stream.index in copies:
-            shift = round(start_s / float(packet.time_base))
+        if packet.size and (shift := shifts.get(packet.stream_index)) is not None:
             packet.pts, packet.dts = (None if stamp is None else stamp - shift for stamp in (packet.pts, packet.dts))
-            packet.stream = copies[packet.stream.index]
+            packet.stream = copies[packet.stream_index]
             yield packet
 
 

@@ -45,7 +45,7 @@ class Listener:
         """The share by which the path's gains have changed, where the far end lately had sound. Drift moves none."""
         size = 1 << max(len(path), len(old_path), self._rate // 2).bit_length()
         far, old, new = (
-            np.abs(np.fft.rfft(each, size, axis=0))
+            np.abs(np.fft.rfft(each, size, axis=0, norm="ortho"))  # unscaled, numpy would take float64
             for each in (self._played(self.position - size, self.position), old_path, path)
         )
         return float(np.sum(far * (new - old) ** 2) / (np.sum(far * (new**2 + old**2)) / 2 + 1e-20))

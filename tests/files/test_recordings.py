@@ -244,3 +244,13 @@ def test_real_devices_are_lined_up_and_told_from_their_swaps():
         found += track is not None
         swapped += "swapped" in (align_pair(far=mic, mic=far).doubt or "")
     assert min(found, swapped) >= 0.85 * len(names) > 0
+
+
+@pytest.mark.parametrize(("far_s", "mic_s"), [(20, 20), (0, 20), (20, 0)])
+def test_a_real_echo_under_its_rooms_noise_is_found_after_a_long_silence(far_s, mic_s):
+    name = public_data("calls") / "0sjDoppsSEeVX61vk99Oiw_farend_singletalk"
+    far, mic = (
+        open_audio(saved(f"{signal}.wav", moved(soundfile.read(f"{name}_{signal}.flac")[0], seconds * RATE)))
+        for signal, seconds in (("far", far_s), ("mic", mic_s))
+    )
+    assert align_pair(far=far, mic=mic).track.median_ms == pytest.approx(1000 * (mic_s - far_s) + 30, abs=2)

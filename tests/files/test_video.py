@@ -27,20 +27,22 @@ def test_the_mics_track_is_cleaned_and_the_others_are_copied(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("source", "name", "codec"),
+    ("source", "name", "codec", "rate"),
     [
-        ("in.mkv", "out.mkv", "aac"),
-        ("in.mkv", "out.mp4", "aac"),
-        ("in.mp4", "out.mkv", "aac"),
-        ("in.mp4", "out.mp4", "flac"),
-        ("in.mov", "out.mov", "pcm_s16le"),
-        ("in.webm", "out.webm", "libopus"),
+        ("in.mkv", "out.mkv", "aac", 48_000),
+        ("in.mkv", "out.mp4", "aac", 48_000),
+        ("in.mp4", "out.mkv", "aac", 48_000),
+        ("in.mp4", "out.mp4", "flac", 48_000),
+        ("in.mov", "out.mov", "pcm_s16le", 48_000),
+        ("in.webm", "out.webm", "libopus", 48_000),
+        ("in.webm", "out.webm", "libopus", 16_000),
+        ("in.webm", "out.mp4", "libopus", 16_000),
     ],
 )
-def test_a_replaced_track_stays_in_step_with_the_others(tmp_path, source, name, codec):
+def test_a_replaced_track_stays_in_step_with_the_others(tmp_path, source, name, codec, rate):
     sound = noise(2)
     path = tmp_path / source
-    muxed(path, [sound, sound[RATE:]], codec=codec, rate=48_000, starts_s=[0, 1], video=codec != "libopus")
+    muxed(path, [sound, sound[RATE:]], codec=codec, rate=rate, starts_s=[0, 1], video=codec != "libopus")
     with write_audio(tmp_path / name, like=(first := open_audio(path, track=1))) as writer:
         writer.write(first.read())
     new, copied = (open_audio(tmp_path / name, track=track).read(rate=RATE)[:, 0] for track in (1, 2))

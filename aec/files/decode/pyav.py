@@ -42,7 +42,7 @@ def contents(path: Path, track: int) -> Contents:
     """The whole track is decoded, since few headers state its length and some state it wrongly."""
     with opened(path) as container:
         stream = container.streams.audio[track - 1]
-        codec, promised_s, lead_s = stream.codec_context, _promised_s(container, stream), _lead_s(container, stream)
+        codec, promised_s, lead_s = stream.codec_context, _promised_s(container, stream), _lead_s(path, stream)
         if codec is None or not (codec.rate and codec.channels):
             raise InputError(f"cannot decode the audio in {path}; if it plays elsewhere, {CONVERT}")
         subtype = codec.codec.canonical_name.upper() if codec.codec.lossy else _DEPTHS.get(codec.format.packed.name, "")
@@ -60,8 +60,11 @@ def contents(path: Path, track: int) -> Contents:
 def chunks(path: Path, track: int, frames: int, rate: int) -> Iterator[Samples]:
     with opened(path) as container:
         stream = container.streams.audio[track - 1]
-        ending = silence(round(_PADDING_S * rate), stream.codec_context.channels)  # resampling may cost a few frames
-        for chunk in itertools.chain(_samples(container, stream, rate), ending):
+        lead, ending = (  # resampling may cost a few frames at the end
+            silence(round(seconds * rate), stream.codec_context.channels)
+            for seconds in (_lead_s(path, stream), _PADDING_S)
+        )
+        for chunk in itertools.chain(lead, _samples(container, stream, rate), ending):
             yield chunk[:frames]
             if (frames := frames - len(chunk)) <= 0:
                 return
@@ -70,17 +73,19 @@ def chunks(path: Path, track: int, frames: int, rate: int) -> Iterator[Samples]:
 def _samples(container: InputContainer, stream: AudioStream, rate: int) -> Iterator[Samples]:
     """At one rate and in the track's first layout, though joined files may change both along the way."""
     layout, channels = stream.codec_context.layout, stream.codec_context.channels
-    yield from silence(round(_lead_s(container, stream) * rate), channels)
-    converter, kind = av.AudioResampler(), None
+    converter, gathered, kind = av.AudioResampler(), av.AudioFifo(), None  # a call of the converter is slow
     for hole_s, frame in itertools.chain(_frames(container, stream), [(0.0, None)]):
-        new_kind = frame and (frame.rate, frame.format.name, frame.layout.nb_channels)
-        if hole_s or kind != new_kind:
+        new_kind = frame and (frame.rate, frame.format.name, frame.layout.name)
+        is_break = hole_s or kind != new_kind
+        if gathered.samples >= (1 if is_break else BLOCK_FRAMES):
+            yield from map(_array, converter.resample(gathered.read()))
+        if is_break:
             yield from map(_array, converter.resample(None))
             yield from silence(round(hole_s * rate), channels)
-            converter = av.AudioResampler("flt", layout, rate, frame_size=BLOCK_FRAMES)
-            kind = new_kind
+            converter, gathered, kind = av.AudioResampler("flt", layout, rate), av.AudioFifo(), new_kind
         if frame:
-            yield from map(_array, converter.resample(frame))
+            frame.pts = None  # or the queue would refuse the jitter of the stamps
+            gathered.write(frame)
 
 
 def _array(frame: AudioFrame) -> Samples:
@@ -146,12 +151,26 @@ def _recorded_rate(stream: AudioStream) -> int | None:
     return recorded if recorded in _OPUS_RATES else None
 
 
-def _lead_s(container: InputContainer, stream: AudioStream) -> float:
-    if stream.start_time is None or stream.time_base is None or container.start_time is None:
-        return 0.0
-    return min(
-        max(0.0, float(stream.start_time * stream.time_base) - container.start_time / av.time_base), _LONGEST_HOLE_S
-    )
+def starts_s(path: Path) -> tuple[float, dict[int, float]]:
+    """When the file starts on its own clock, and when each audio stream does, by its index.
+
+    A stream's first frame is asked, since FFmpeg's `start_time` is up to 32 ms late for Opus of less than 48 kHz.
+    """
+    starts: dict[int, float] = {}
+    with opened(path) as container:
+        waiting = [each for each in container.streams.audio if each.codec_context and each.start_time is not None]
+        for packet in container.demux(waiting) if waiting else ():
+            with contextlib.suppress(av.FFmpegError):
+                for frame in packet.decode() if packet.stream.index not in starts else ():
+                    starts.setdefault(packet.stream.index, frame.time or 0.0)
+            if len(starts) == len(waiting):
+                break
+        return min([(container.start_time or 0) / av.time_base, *starts.values()]), starts
+
+
+def _lead_s(path: Path, stream: AudioStream) -> float:
+    start_s, starts = starts_s(path)
+    return min(starts.get(stream.index, start_s) - start_s, _LONGEST_HOLE_S)
 
 
 def _promised_s(container: InputContainer, stream: AudioStream) -> float:
