@@ -140,7 +140,7 @@ class _TalkCounter:
         for start in range(0, len(mic), step):
             parts.append(self._runner.process(mic=mic[start : start + step], far=far[start : start + step]))
             self.seconds += self._canceller.stats.near_talking * min(step, len(mic) - start) / self._rate
-        return parts[0]._make(map(np.concatenate, zip(*parts, strict=True)))
+        return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _open_fars(

@@ -14,7 +14,7 @@ import av
 import numpy as np
 from av.audio import AudioFrame, AudioStream
 from av.container import InputContainer
-from av.stream import Discard
+from av.stream import Discard, Disposition
 
 from aec.errors import InputError
 from aec.files.decode.contents import CONVERT, Contents
@@ -162,10 +162,12 @@ def starts_s(path: Path) -> tuple[float, dict[int, float]]:
         for packet in container.demux(waiting) if waiting else ():
             with contextlib.suppress(av.FFmpegError):
                 for frame in packet.decode() if packet.stream.index not in starts else ():
-                    starts.setdefault(packet.stream.index, frame.time or 0.0)
+                    starts.setdefault(packet.stream.index, getattr(frame, "time", None) or 0.0)
             if len(starts) == len(waiting):
                 break
-        return min([(container.start_time or 0) / av.time_base, *starts.values()]), starts
+        videos = (each for each in container.streams.video if Disposition.attached_pic not in each.disposition)
+        pictures = [float(each.start_time * (each.time_base or 0)) for each in videos if each.start_time is not None]
+        return min([*pictures, *starts.values()], default=0.0), starts
 
 
 def _lead_s(path: Path, stream: AudioStream) -> float:
