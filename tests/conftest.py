@@ -1,3 +1,9 @@
+import os
+
+os.environ.setdefault(
+    "OPENBLAS_NUM_THREADS", "1"
+)  # before numpy loads: idle threads would spin on the other worker's core
+
 import signal
 
 import pytest

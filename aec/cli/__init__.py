@@ -3,6 +3,7 @@
 import atexit
 import contextlib
 import gc
+import os
 import signal
 import sys
 import threading
@@ -88,6 +89,9 @@ def main() -> None:
 
     Everywhere, "far" is what the loudspeaker plays and "mic" is what the microphone hears.
     """
+    os.environ.setdefault(
+        "OPENBLAS_NUM_THREADS", "1"
+    )  # the matrices are small, and its idle threads spin on every core
     atexit.register(gc.freeze)  # collecting numba's objects on the way out would take a quarter of a short run
     click.get_current_context().with_resource(repeating_lost_signals())
 

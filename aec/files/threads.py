@@ -17,7 +17,7 @@ def in_thread(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator
         queued: deque[Future[Result]] = deque()
         for item in items:
             queued.append(thread.submit(work, item))
-            while queued and (len(queued) > _AHEAD or queued[0].done()):
+            if len(queued) > _AHEAD:
                 yield queued.popleft().result()
         while queued:
             yield queued.popleft().result()

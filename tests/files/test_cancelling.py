@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import aec
 from aec.files import cancel_files, open_audio
+from aec.files.threads import in_thread
 from tests.files.pairs import RATE, RECORDINGS, echo, moved, removed_db, saved, saved_pair, speech
 from tests.signals import noise, ratio_db
 
@@ -110,7 +111,9 @@ def test_a_looped_far_end_is_matched_with_the_right_repeat(tmp_path, loop_s, del
 
 
 @pytest.mark.slow
-def test_memory_does_not_grow_with_the_recording(tmp_path):
+def test_memory_does_not_grow_with_the_recording(tmp_path, monkeypatch):
+    monkeypatch.setattr("aec.files.cancelling.in_thread", map)  # or the peak would depend on the threads' timing
+
     def peak_bytes(seconds):
         far = noise(seconds)
         pair = saved(tmp_path / "far.wav", far), saved(tmp_path / "mic.wav", echo(far, delay_s=-2))
@@ -123,6 +126,15 @@ def test_memory_does_not_grow_with_the_recording(tmp_path):
 
     peak_bytes(3)  # loads the kernels
     assert peak_bytes(150) < peak_bytes(50) + 1e6  # 100 s of one signal are 6.4 MB
+
+
+def test_a_stage_in_a_thread_keeps_its_order_and_reads_only_a_little_ahead():
+    items = iter(range(1_000))
+    results = in_thread(lambda item: 6 // (3 - item), items)
+    assert [next(results) for _ in range(3)] == [2, 3, 6]
+    with pytest.raises(ZeroDivisionError):
+        next(results)
+    assert next(items) < 50
 
 
 def test_progress_rises_to_one_and_the_observer_sees_the_output(tmp_path):
