@@ -5,6 +5,7 @@
 The pairing of the clocks, the canceller and the delivery are the product's, and live through all the calls. The server,
 the room and the talkers are synthetic. The microphone's clock is 80 ppm off. Every third call is on a busy machine,
 which stalls the process and makes the server lose blocks, and in every fifth the process is frozen for 2 s.
+The delay is that of a block's newest frame, with all of the canceller's latency: up to 8 ms more than in a real call.
 """
 
 import argparse
@@ -19,24 +20,13 @@ import soxr
 import aec
 from aec.live.call import delivery, intake, loopback
 from aec.live.transport.clocks import FedClocks
-from tests.live.test_delivery import Player
+from tests.live.simulated_server import Server
 from tests.signals import echo, noise, ratio_db, room, speech
 
-RATE, BLOCK = 12_000, 128  # a block lasts as long as at 48 kHz
-CYCLE_S, PPM = BLOCK / 2 / RATE, 80
+RATE, PPM = 12_000, 80
+CYCLE, BLOCK = round(loopback.CYCLE_S * RATE), round(loopback.BLOCK_S * RATE)
 CALL_S, TALK_S, MEASURED_S = 120, 4, 15  # the far end talks and is measured last, and then the local talker
 COLUMNS = "hour", "echo dB", "delay ms", "most ms", "xruns", "memory MB"
-
-
-class Server(Player):
-    """It takes half a block in each cycle, or nothing if there is less."""
-
-    next_cycle = 0.0
-
-    def run_until(self, now: float) -> None:
-        while self.next_cycle < now:
-            self.play(BLOCK // 2)
-            self.next_cycle += CYCLE_S
 
 
 def arrivals(rng: np.random.Generator, number: int) -> list[tuple[float, int, int, float]]:
@@ -64,12 +54,13 @@ def soak(hours: float) -> None:
     sounds = soxr.resample(mic, RATE, RATE * (1 + PPM / 1e6))[:, None], np.column_stack([far, far])
     clock = types.SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
     delivery.time = clock
-    clocks = FedClocks(RATE, 2, step_s=intake.STEP_S, backlog_s=intake.BACKLOG_S, grain=BLOCK // 4)
+    clocks = FedClocks(RATE, 2, step_s=intake.STEP_S, backlog_s=intake.BACKLOG_S, grain=CYCLE // 2)
     canceller, way = aec.EchoCanceller(RATE, far_channels=2), delivery.Delivery(RATE, margin_s=loopback.MARGIN_S)
     rows = []
     print(*COLUMNS, sep="  ")
     for number in range(round(3600 * hours / CALL_S)):
-        server, start, xruns, newest = Server(), number * (CALL_S + 1), way.xruns, 0.0
+        start, xruns, newest = number * (CALL_S + 1), way.xruns, 0.0
+        server = Server(way, cycle=CYCLE, rate=RATE, first_cycle_s=start)
         clocks.restart()
         way.restart()
         measured, delays_s, events = [], [], arrivals(rng, number)
@@ -78,8 +69,7 @@ def soak(hours: float) -> None:
             (clocks.add_far if side else clocks.add_mic)(sounds[side][first : first + BLOCK], clock.now)
             if following[0] > now + 0.001 and len((taken := clocks.take())[0]):
                 out = canceller.process(mic=taken[0], far=taken[1])
-                server.run_until(now + 0.0005)
-                way.write(server, out)
+                server.send(out, clock.now + 0.0005)
                 waiting = int(clocks.pairing.mic["end"] - clocks.pairing.mic["taken"])
                 delays_s.append(now - newest + (waiting + server.fill + canceller.latency) / RATE)
                 if 0.3 < CALL_S - TALK_S - ended < MEASURED_S:

@@ -59,6 +59,18 @@ def exchange(buffers: Buffers, mic: Reals, far: Reals, out: Reals, position: int
 
 
 @kernel
+def finished_span(buffers: Buffers, out: Reals, start: int, end: int) -> tuple[int, int]:
+    """Where in `out` the blocks lie that were finished while `out[start:end]` was filled.
+
+    The last one reaches past `end`, so its rest is copied there. Playing it now saves up to a block of delay.
+    """
+    block, filled = len(buffers.out_block), buffers.scalars.filled
+    _copy_column(buffers.out_block[filled:], out[end:, buffers.scalars.column])
+    blocks, last = (end - start - filled + block - 1) // block, end + block - filled
+    return last - blocks * block, last
+
+
+@kernel
 def take_block(buffers: Buffers) -> bool:
     """Whether a block is full. If so, it has been added to the histories."""
     block = len(buffers.out_block)

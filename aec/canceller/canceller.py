@@ -17,6 +17,8 @@ from aec.canceller.linear.played import played_share
 from aec.canceller.suppress.suppressor import residual_model
 from aec.errors import InputError
 from aec.footprint import require_room
+from aec.kernels.pinning import Table
+from aec.kernels.steps import Addresses
 from aec.settings import Settings
 
 
@@ -171,6 +173,18 @@ def switch(canceller: EchoCanceller, *, denoise: bool, agc: bool) -> None:
     for channel in canceller._channels:
         channel.pipeline.suppressor.scalars.removes_noise = denoise
         channel.pipeline.gain_control.scalars.on = agc
+
+
+def native(canceller: EchoCanceller) -> tuple[Table, Any, Addresses]:
+    """`Channel.native` of a canceller for one microphone. Its caller is then the only one to use the canceller."""
+    return canceller._channels[0].native()
+
+
+def run_out(canceller: EchoCanceller) -> None:
+    """Push out what a canceller for one microphone still holds, with silence up to the end of one of its blocks."""
+    framing, filled = canceller._framing, int(canceller._channels[0].pipeline.buffers.scalars.filled)
+    frames = canceller.latency + -(filled + canceller.latency) % framing.block
+    canceller.process(mic=np.zeros(frames, np.float32), far=np.zeros((frames, framing.channels), np.float32))
 
 
 def process_synthetic(canceller: EchoCanceller, *, mic: Reals, far: Reals) -> None:

@@ -94,7 +94,12 @@ def process(table: Table, kind: Any, steps: Addresses, mic: Reals, far: Reals, o
     """Fill this pipeline's column of `out`. All are (frames, channels). False, with nothing done, for a bad sample."""
     if not (_in_range(mic) and _in_range(far)):
         return False
-    pipeline: Pipeline = unpin(table, kind)
+    pass_through(unpin(table, kind), steps, mic, far, out)
+    return True
+
+
+@kernel
+def pass_through(pipeline: Pipeline, steps: Addresses, mic: Reals, far: Reals, out: Reals) -> None:
     mode, position = flush_denormals(), np.intp(0)  # a literal would compile `exchange` twice
     while position < len(mic):
         position = exchange(pipeline.buffers, mic, far, out, position)  # type: ignore[assignment, arg-type]
@@ -102,7 +107,6 @@ def process(table: Table, kind: Any, steps: Addresses, mic: Reals, far: Reals, o
             for address in steps:  # of STEPS: the three that follow, in their order
                 run(address, pipeline)
     restore_float_mode(mode)
-    return True
 
 
 @step

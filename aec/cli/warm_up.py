@@ -18,6 +18,7 @@ def warm_up() -> None:
     from aec.kernels.cache import require_kept
     from aec.live.call.delivery import Delivery
     from aec.live.call.intake import Intake
+    from aec.live.call.relay import Relay
     from aec.live.devices.libpulse import Loop
     from aec.live.devices.server_card import listener
     from aec.live.transport.clocks import FedClocks
@@ -33,8 +34,7 @@ def warm_up() -> None:
     FedClocks(48_000, channels=1, step_s=0.01, backlog_s=0.1)
     with contextlib.suppress(RunError):  # only Linux has the sound server's library, and not every one
         loop = Loop()
-        Intake(loop, 48_000, speakers=1, block=512)
-        Delivery(48_000, margin_s=0.01)
+        Relay(Intake(loop, 48_000, speakers=1, grain=128), Delivery(48_000, margin_s=0.01), block=768)
         listener(loop)
         loop.close()
     require_kept()

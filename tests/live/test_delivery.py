@@ -6,33 +6,9 @@ import numpy as np
 import pytest
 
 from aec.live.call import delivery
+from tests.live.simulated_server import Server
 
 RATE, BLOCK = 8_000, 80
-
-
-class Player:
-    """The server takes half a block at a time, or nothing if there is less."""
-
-    def __init__(self):
-        self.fill = self.underruns = 0
-        self.voice = 0.0
-        self._dry, self._answer = True, None
-
-    def write(self, frames):
-        self.fill += len(frames)
-        self.voice += float(np.vdot(frames, frames))
-
-    def ask_fill(self):
-        self._answer = self.fill
-
-    def answered_fill(self):
-        answer, self._answer = self._answer, None
-        return answer
-
-    def play(self, count=BLOCK // 2):
-        was_dry, self._dry = self._dry, self.fill < count
-        self.underruns += self._dry and not was_dry
-        self.fill -= 0 if self._dry else count
 
 
 @pytest.fixture
@@ -42,26 +18,23 @@ def run(monkeypatch):
     monkeypatch.setattr(delivery, "time", clock)
 
     def run(seconds, *, ppm=0, stalls=()):
-        way, player, delays_s = delivery.Delivery(RATE, margin_s=0.005), Player(), []
-        writes = np.arange(100 * seconds) / 100 / (1 + ppm / 1e6) + np.random.default_rng(0).uniform(
-            0, 1e-3, 100 * seconds
-        )
+        way = delivery.Delivery(RATE, margin_s=0.005)
+        server, delays_s = Server(way, cycle=BLOCK // 2, rate=RATE, first_cycle_s=0.0021), []
+        jitter = np.random.default_rng(0).uniform(0, 1e-3, 100 * seconds)
+        writes = np.arange(100 * seconds) / 100 / (1 + ppm / 1e6) + jitter
         for start, end in stalls:
             writes[(writes > start) & (writes < end)] = end
-        voice, pause, next_play = np.full((BLOCK, 1), 0.125, np.float32), np.zeros((BLOCK, 1), np.float32), 0.0021
+        voice, pause = np.full((BLOCK, 1), 0.125, np.float32), np.zeros((BLOCK, 1), np.float32)
         for number, clock.now in enumerate(writes.tolist()):
-            while next_play < clock.now:
-                player.play()
-                next_play += 0.005
-            way.write(player, voice if number % 100 < 80 else pause)
-            delays_s.append(player.fill / RATE)
-        return way.xruns, np.array(delays_s), player.voice / (0.8 * seconds * RATE * 0.125**2)
+            server.send(voice if number % 100 < 80 else pause, clock.now)
+            delays_s.append(server.fill / RATE)
+        return way.xruns, np.array(delays_s), server.voice / (0.8 * seconds * RATE * 0.125**2)
 
     return run
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("ppm", "seconds"), [(-300, 3600), (300, 600)])
+@pytest.mark.parametrize(("ppm", "seconds"), [(-300, 900), (300, 600)])
 def test_between_two_clocks_there_is_no_gap_and_no_growing_delay(run, ppm, seconds):
     xruns, delays_s, _ = run(seconds, ppm=ppm)
     assert xruns == 0

@@ -18,7 +18,7 @@ from typing import Any
 
 from aec.errors import InputError, RunError
 from aec.live.call.folders import runtime_folder
-from aec.live.devices.threads import spawn, within
+from aec.live.devices.threads import hurry, spawn, within
 
 ANSWER_LIMIT_S = 5
 MOST_BYTES = 1 << 16
@@ -74,6 +74,7 @@ def answering(answer: Callable[[Message], Message]) -> Iterator[None]:
         raise RunError(f"aec call cannot take commands through {folder}: {error.strerror or error}") from None
 
     def accept() -> None:
+        hurry(real_time=False)
         while True:  # until the listener is closed
             spawn(partial(_reply, listener.accept(), answer))
 

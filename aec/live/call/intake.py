@@ -1,13 +1,12 @@
-"""Takes a microphone's and its loudspeakers' sound from the server and pairs it, in one kernel call for each block."""
+"""Takes a microphone's and its loudspeakers' sound from the server and pairs it."""
 
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from aec.kernels.jit import entry, kernel, specialise
-from aec.kernels.pinning import Table, pin, unpin
+from aec.kernels.jit import kernel
+from aec.kernels.pinning import pin
 from aec.live.devices import libpulse
 from aec.live.devices.device import Samples
 from aec.live.devices.libpulse import QUEUE_S, Loop, Native
@@ -37,21 +36,16 @@ class _State(NamedTuple):
 
 
 class Intake:
-    """`receive(at, least, timeout_s)` waits for `least` frames, puts them in `mic` and `far` from `at` on, and counts.
+    """The state of `receive`, for one set of devices. It is built ahead, away from the audio thread."""
 
-    It is built ahead, away from the audio thread.
-    """
-
-    def __init__(self, loop: Loop, rate: int, speakers: int, *, block: int) -> None:
-        self.clocks = Clocks(
-            rate, SPEAKER_CHANNELS, speakers=speakers, step_s=STEP_S, backlog_s=BACKLOG_S, grain=block // 4
-        )
+    def __init__(self, loop: Loop, rate: int, speakers: int, *, grain: int) -> None:
+        """Streams of one server differ by multiples of `grain` frames."""
+        self.clocks = Clocks(rate, SPEAKER_CHANNELS, speakers=speakers, step_s=STEP_S, backlog_s=BACKLOG_S, grain=grain)
         self.mic, self.far = (np.zeros((round(BACKLOG_S * rate), n), np.float32) for n in (1, far_channels(speakers)))
         heard, played = (np.zeros((round(QUEUE_S * rate), n), np.float32) for n in (1, SPEAKER_CHANNELS))
         streams, phases = np.zeros(1 + speakers, np.int64), np.zeros(speakers, np.int64)
         self._state = _State(loop.native, self.clocks.pairing, streams, phases, heard, played, self.mic, self.far)
-        pinned = pin(self._state)
-        self.receive = partial(specialise(_receive, *pinned, 0, 0, 0.0), *pinned)
+        self.pinned = pin(self._state)
 
     def restart(self) -> None:
         self.clocks.restart()
@@ -70,9 +64,9 @@ class Intake:
         return float((pairing.fars[index - 1] if index else pairing.mic)["at"])
 
 
-@entry
-def _receive(table: Table, kind: Any, at: int, least: int, timeout_s: float) -> int:
-    state = unpin(table, kind)
+@kernel
+def receive(state: _State, at: int, least: int, timeout_s: float) -> int:
+    """Wait for `least` frames, put them in `mic` and `far` from `at` on, and return how many there were."""
     now = libpulse.monotonic(state.native)
     deadline = now + timeout_s
     while True:

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import math
 import os
 import threading
 import time
@@ -55,7 +56,8 @@ class Keeper:
         self.wiring = Wiring()
         self.rate, self._patient, self._input_device = rate or RATE, patient, input_device
         self._microphone, self._speakers = microphone_choice(input_device), Speakers(output_device)
-        self._muted = False  # as last seen, for a server that restarts
+        self._muted = False  # as last seen or set, for a server that restarts
+        self._mute_set_at = -math.inf
         self._said: dict[str, str] = {}
         self._started, self._closing = threading.Event(), threading.Event()
         self._thread: Future[None]
@@ -80,8 +82,11 @@ class Keeper:
 
     def mute(self, muted: bool) -> None:
         """The server holds the mute, so a mixer shows and changes the same one."""
-        self._muted = muted
-        standby.set_mute(muted)
+        self._mute_set_at, self._muted = math.inf, muted
+        try:
+            standby.set_mute(muted)
+        finally:
+            self._mute_set_at = time.monotonic()
         self.wiring = self.wiring._replace(muted=muted)
 
     def _stop(self) -> None:
@@ -148,7 +153,8 @@ class Keeper:
         speakers = self._speakers.pick(scene, default_sink, microphone, in_call=bool(apps))
         monitors = tuple(_end(speaker, speaker.monitor_source_name) for speaker in speakers)
         self._publish(Route(_end(microphone, microphone.name), monitors) if apps and microphone else None)
-        self._muted = bool(scene.cleaned and scene.cleaned.mute)
+        if scene.taken_at > self._mute_set_at:  # an older look would undo a mute, were the server to restart now
+            self._muted = bool(scene.cleaned and scene.cleaned.mute)
         self.wiring = Wiring(
             microphone=microphone and microphone.name,
             loudspeakers=tuple(speaker.name for speaker in speakers),

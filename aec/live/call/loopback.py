@@ -4,8 +4,8 @@
                   ⇣ echo                 ↓
               microphone ─────────→ canceller → aec_microphone → call app
 
-The engine's worker opens, serves and closes the streams, as the keeper's route asks. For each block it only receives,
-cancels and sends. All else is done once for a batch of blocks, since code that runs after a sleep runs slowly.
+The engine's worker opens, serves and closes the streams, as the keeper's route asks. The blocks pass through
+the relay. All else is done once for a batch of them, since code that runs after a sleep runs slowly.
 """
 
 import threading
@@ -16,10 +16,11 @@ from typing import Self
 
 import numpy as np
 
-from aec.canceller import EchoCanceller
+from aec.canceller.canceller import EchoCanceller, run_out
 from aec.live.call.delivery import Delivery
 from aec.live.call.intake import SPEAKER_CHANNELS, Intake, far_channels
 from aec.live.call.keeper import End, Keeper, Route
+from aec.live.call.relay import Relay
 from aec.live.call.scene import INTERNAL
 from aec.live.call.virtual import STREAMS
 from aec.live.devices.device import Samples
@@ -27,8 +28,9 @@ from aec.live.devices.libpulse import Loop, Player, Recorder
 from aec.live.engine.engine import KNOWN_PATHS, Engine, Signals
 from aec.settings import Settings
 
-BLOCK_S = 512 / 48_000  # PipeWire's cycles are a power of two long, so streams of one graph differ by whole quarters
-MARGIN_S = 0.0035  # with half of the slack that is left alone, one of the sink's cycles
+CYCLE_S = 256 / 48_000  # asked of the server; PipeWire's cycles are a power of two long
+BLOCK_S = 3 * CYCLE_S  # which is also two of the canceller's blocks, so no frame waits for the next
+MARGIN_S = 0.0035  # with half of the slack that is left alone, one cycle
 BATCH_S = 0.2
 TICK_S = 0.05
 OPENING_TICK_S = 0.004
@@ -55,6 +57,11 @@ class LoopbackEngine(Engine):
             self._deliver(Signals(*map(np.copy, batch)) if self.outlets else batch)
             self._count(len(batch.out))
 
+    def _drain(self) -> None:
+        """So that the next call's blocks end with the canceller's."""
+        if self._echo_path is not None:
+            run_out(self.canceller)
+
 
 class Loopback:
     """The engine's feed. `take` only follows the route, and the sound passes in `run_batch`."""
@@ -64,12 +71,12 @@ class Loopback:
         self.echo_path: Route | None = None
         self.dropped = 0
         self._keeper = keeper
-        self._block = round(BLOCK_S * rate)
+        self._cycle, self._block = round(CYCLE_S * rate), round(BLOCK_S * rate)
         self._delivery = Delivery(rate, margin_s=margin_s)
         self._loop = Loop()
         self.intake_for = lru_cache(KNOWN_PATHS)(lambda route: self._new_intake(len(route.speakers)))
-        self._intake = self._new_intake(0)  # compiles now
-        self._out = np.zeros_like(self._intake.mic)
+        self._intake = self._new_intake(0)
+        self._relay = Relay(self._intake, self._delivery, block=self._block)
         self._batched = 0  # frames of the last batch
         self._turn = threading.Lock()  # a worker that is late to stop must not find its streams freed
         self._closed = False
@@ -118,23 +125,13 @@ class Loopback:
             intake, held, dropped = self._intake, canceller.latency, self._intake.clocks.dropped
             for signal in intake.mic, intake.far:  # the input whose output is still to come
                 signal[:held] = signal[self._batched :][:held]
-            self._batched = count = self._run_blocks(canceller, held, hurried=not self._tend_streams())
+            frames, tick_s = (round(BATCH_S * self.rate), TICK_S) if self._tend_streams() else (1, OPENING_TICK_S)
+            player = self._player if self._player and self._player.state() == "ready" else None
+            span = range(held, held + frames)
+            self._batched = count = self._relay.run(intake, canceller, player, span, timeout_s=tick_s)
             intake.clocks.review()
             self.dropped += intake.clocks.dropped - dropped
-            return Signals(intake.far[:count], intake.mic[:count], self._out[held : held + count])
-
-    def _run_blocks(self, canceller: EchoCanceller, start: int, *, hurried: bool) -> int:
-        intake, keeper, route, at = self._intake, self._keeper, self.echo_path, start
-        receive, mic, far, out, write = intake.receive, intake.mic, intake.far, self._out, self._delivery.write
-        player = self._player if self._player and self._player.state() == "ready" else None
-        stop, tick_s = (start + 1, OPENING_TICK_S) if hurried else (start + BATCH_S * self.rate, TICK_S)
-        least = self._block // 2 + 1  # or streams that are out of step would have the canceller run twice a block
-        while at < stop and keeper.route == route and (count := receive(at, least, tick_s)):
-            span = slice(at, at := at + count)
-            out[span] = block = canceller.process(mic=mic[span], far=far[span])
-            if player:
-                write(player, block)
-        return at - start
+            return Signals(intake.far[:count], intake.mic[:count], self._relay.out[held : held + count])
 
     def _tend_streams(self) -> bool:
         """Take each stream's opening on by a step, and replace those that failed. Return whether all is settled."""
@@ -172,12 +169,12 @@ class Loopback:
         return Recorder(self._loop, end.source, **layout, properties=PROPERTIES)
 
     def _open_player(self) -> None:
-        self._player = Player(self._loop, INTERNAL, rate=self.rate, block=self._block // 2, properties=PROPERTIES)
+        self._player = Player(self._loop, INTERNAL, rate=self.rate, block=self._cycle, properties=PROPERTIES)
         self._opened_at = time.monotonic()
         self._delivery.restart()
 
     def _new_intake(self, speakers: int) -> Intake:
-        return Intake(self._loop, self.rate, speakers, block=self._block)
+        return Intake(self._loop, self.rate, speakers, grain=self._cycle // 2)
 
 
 class _Ear:

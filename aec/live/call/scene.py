@@ -1,5 +1,6 @@
 """One look at the sound server: its devices, and which sound goes where."""
 
+import time
 from functools import cached_property
 
 from aec.live.call.graph import Graph
@@ -20,6 +21,7 @@ def app_name(stream: Entry) -> str:
 
 class Scene:
     def __init__(self, server: Server, graph: Graph | None = None) -> None:
+        self.taken_at = time.monotonic()
         self.sinks, self.sources = server.sink_list(), server.source_list()
         self.playbacks, self.recordings = server.sink_input_list(), server.source_output_list()
         self._graph = graph or Graph({}, {})

@@ -16,6 +16,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from aec.canceller.common.record import Record
 from aec.errors import RunError
 from aec.kernels.foreign import address_of, call
 from aec.kernels.jit import entry, kernel, specialise
@@ -114,6 +115,15 @@ class Native(NamedTuple):
     results: NDArray[np.int64]  # two words for C to fill
 
 
+class Playing(Record):
+    """A player, as kernels see it."""
+
+    stream: int = 0
+    written: int = 0  # frames,
+    earlier: int = 0  # and the same before the last write
+    underruns: int = 0
+
+
 class Loop:
     """Serves any number of streams, which are closed before it."""
 
@@ -123,7 +133,7 @@ class Loop:
         self.api = self._pa.mainloop_get_api(self._loop)
         self.native = Native(self._pa.addresses, np.array([self._loop], np.int64), np.zeros(2, np.int64))
         self._pinned, frames = pin(self.native), np.zeros((1, 1), np.float32)
-        self.write = partial(specialise(_write, *self._pinned, 0, frames), *self._pinned)
+        self.write = partial(specialise(_write, *self._pinned, Playing(), frames), *self._pinned)
 
     def close(self) -> None:
         self._pa.mainloop_free(self._loop)
@@ -179,12 +189,17 @@ def flush(native: Native, stream: int) -> None:
         call(native.c.pa_operation_unref, (operation,))
 
 
-@entry
-def _write(table: Table, kind: Any, stream: int, frames: Samples) -> int:
-    native = unpin(table, kind)
-    status = call(native.c.pa_stream_write, (stream, address_of(frames), _SAMPLE_BYTES * frames.size, 0, 0, 0))
+@kernel
+def write(native: Native, playing: Playing, frames: Samples) -> None:
+    status = call(native.c.pa_stream_write, (playing.stream, address_of(frames), _SAMPLE_BYTES * frames.size, 0, 0, 0))
     _exchange_messages(native)
-    return len(frames) if np.int32(status) == 0 else 0
+    playing.earlier = playing.written
+    playing.written += len(frames) if np.int32(status) == 0 else 0
+
+
+@entry
+def _write(table: Table, kind: Any, playing: Playing, frames: Samples) -> None:
+    write(unpin(table, kind), playing, frames)
 
 
 class _ServerStream:
@@ -246,8 +261,8 @@ class Player(_ServerStream):
     def __init__(self, loop: Loop, sink: str, *, rate: int, block: int, properties: Mapping[str, str]) -> None:
         """The sink is asked to take `block` frames at a time."""
         super().__init__(loop, sink, rate, 1, properties)
-        self.underruns = 0
-        self._written = self._written_when_asked = 0
+        self.playing = Playing()
+        self._written_when_asked = 0
         self._question: int | None = None
         self._on_underrun = _Notify(self._count_underrun)
         request = self._queue_bytes // 8  # the server's requests for more are of no use here, so make them rare
@@ -256,13 +271,13 @@ class Player(_ServerStream):
 
     def write(self, frames: Samples) -> None:
         """They are contiguous float32."""
-        self._written += self._loop.write(self.stream, frames)
+        self._loop.write(self.playing, frames)
 
     def ask_fill(self) -> None:
-        """Have the server say how much it has left to play, before anything that is written from now on."""
+        """Have the server say how much it has left to play before it gets to the last write."""
         if not self._question:
             self._question = self._pa.stream_update_timing_info(self.stream, None, None)
-            self._written_when_asked = self._written
+            self._written_when_asked = int(self.playing.earlier)
 
     def answered_fill(self) -> int | None:
         """Those frames, once for each answer."""
@@ -283,8 +298,9 @@ class Player(_ServerStream):
             self._question = None
 
     def _count_underrun(self) -> None:
-        self.underruns += 1
+        self.playing.underruns += 1
 
     def _connect(self) -> None:
+        self.playing.stream = self.stream
         self._pa.stream_set_underflow_callback(self.stream, self._on_underrun, None)
         self._pa.stream_connect_playback(self.stream, self._device, byref(self._buffer), _FLAGS, None, None)

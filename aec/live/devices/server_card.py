@@ -93,8 +93,8 @@ class _Connection:
             if count and not self._opened.is_set():  # what piled up meanwhile would stay as delay
                 self._opened.set()
             elif count:
-                if glitch := player.underruns != underruns:
-                    underruns = player.underruns
+                if glitch := player.playing.underruns != underruns:
+                    underruns = player.playing.underruns
                     self._to_play.fill(0)
                     player.write(self._to_play[: round(self.latency_s * self._card.rate)])
                 self._exchange(self._heard[:count], self._to_play[:count], glitch)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from aec.canceller.common.record import Record
 from aec.kernels.jit import kernel
 from aec.live.devices.device import Samples
 from aec.live.transport.resampler import CHUNK, HALF_WIDTH, new_history, resample, sincs
@@ -17,10 +18,26 @@ PAUSE_S = 0.1  # a stream that was away for so long may have lost sound
 FIRST_WINDOW_S = 0.06  # after the start, or a pause
 
 
-def records(count: int, **initial: Any) -> Any:
-    """So many records, whose fields take their names, types and first values from the keywords."""
-    fields = np.dtype([(name, type(value)) for name, value in initial.items()], align=True)
-    return np.array([tuple(initial.values())] * count, np.dtype((np.record, fields)))
+class _Mic(Record):
+    rate: int
+    backlog: int
+    lead_s: float
+    taken: int = 0
+    end: int = 0
+    at: float = -math.inf
+    dropped: int = 0
+
+
+class _Far(Record):
+    end: int = 0  # where the next frame goes
+    written: int = 0  # just past the last one
+    at: float = -math.inf  # when that came
+    speed: float = 1.0
+    resampled_s: float = 0.0  # the time that resampling has taken out
+    tracking: bool = False
+    window_end: float = math.inf
+    origin: float = math.inf  # the earliest in this window
+    mic_origin: float = math.inf
 
 
 class Pairing(NamedTuple):
@@ -44,19 +61,8 @@ def new_pairing(rate: int, speakers: int, channels: int, *, backlog: int, lead_s
         histories=new_history(channels)[None].repeat(speakers, axis=0),
         phases=np.zeros((speakers, 1)),
         resampled=np.zeros((2 * CHUNK, channels), np.float32),
-        mic=records(1, rate=rate, backlog=backlog, lead_s=float(lead_s), taken=0, end=0, at=-math.inf, dropped=0)[0],
-        fars=records(
-            speakers,
-            end=0,  # where the next frame goes
-            written=0,  # just past the last one
-            at=-math.inf,  # when that came
-            speed=1.0,
-            resampled_s=0.0,  # the time that resampling has taken out
-            tracking=False,
-            window_end=math.inf,
-            origin=math.inf,  # the earliest in this window
-            mic_origin=math.inf,
-        ),
+        mic=_Mic(rate=rate, backlog=backlog, lead_s=lead_s),
+        fars=np.asarray(_Far()).repeat(speakers),
     )
 
 
