@@ -106,7 +106,7 @@ class Desktop(Processes):
         """How much louder `aec_microphone` is than `source` while `sound` plays."""
         with self.listen("aec_microphone") as clean, self.listen(source) as mic:
             self.play(sink, sound).wait()
-            time.sleep(0.4)
+            clean.await_more(self.rate // 4)  # the echo's end
         return ratio_db(clean.sound, mic.sound)
 
     def added_delay_ms(self, talker):
@@ -214,6 +214,10 @@ class Heard:
     @property
     def sound(self):
         return np.frombuffer(self.data[: len(self.data) // 4 * 4], np.float32)
+
+    def await_more(self, frames):
+        enough = len(self.data) + 4 * frames
+        wait_until(lambda: len(self.data) >= enough, "the app to record on")
 
     def collect(self, pipe, rate):
         while chunk := pipe.read1():

@@ -5,10 +5,11 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from tests.live.calls import TALKER, is_heard, is_silent
-from tests.live.servers import ROOT, require, wait_until
+from tests.live.servers import ROOT, require
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="systemd is Linux's")]
 
@@ -36,7 +37,7 @@ def test_a_muted_call_stays_muted_through_a_restart_and_uninstalling_leaves_noth
     desktop.set_default("source", "aec_microphone")
     desktop.aec("mute").finish()
     with desktop.listen("aec_microphone", movable=True) as app:
-        talking = desktop.play("air", TALKER.repeat(20))
+        talking = desktop.play("air", np.tile(TALKER, 200))
         desktop.aec("autostart", "on", "--denoise").finish()
         assert {"muted": True, "denoise": True, "apps": ["parec"]}.items() <= desktop.status().items()
         desktop.aec("uninstall").finish(status=2)
@@ -44,7 +45,6 @@ def test_a_muted_call_stays_muted_through_a_restart_and_uninstalling_leaves_noth
         assert is_silent(app)
         talking.kill()
         desktop.aec("unmute").finish()
-        wait_until(lambda: not app.sound[-4800:].any(), "the talker to end")
         assert is_heard(desktop, app)
 
     desktop.aec("autostart", "on").finish()

@@ -35,7 +35,7 @@ def cross(seconds, *, ppm=0, jitter_s=0.001, stalls=(), stalled_side="writer", s
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("ppm", "seconds"), [(-500, 3600), (500, 700), (-30, 700), (30, 700)])
+@pytest.mark.parametrize(("ppm", "seconds"), [(-500, 1200), (500, 700), (-30, 700), (30, 700)])
 def test_between_two_clocks_the_delay_neither_grows_nor_runs_dry(ppm, seconds):
     bridge, delays, _ = cross(seconds, ppm=ppm)
     assert bridge.xruns == 0

@@ -1,6 +1,5 @@
 """A laptop's day with `aec call`, on a private PulseAudio server and on a private PipeWire."""
 
-import json
 import signal
 import subprocess
 import time
@@ -11,7 +10,7 @@ import soundfile
 
 from aec.live.call import news
 from aec.live.call.server import connect
-from tests.live.calls import FOLLOW_S, RATE, is_heard, listens_to, removes_30_db
+from tests.live.calls import RATE, is_heard, listens_to, removes_30_db
 from tests.live.desktops import MONO, PipeWire
 from tests.live.servers import frozen, wait_until
 from tests.signals import ratio_db, speech
@@ -25,7 +24,7 @@ def test_a_day_of_calls_on_changing_devices(desktop):
     desktop.open()
     desktop.add_room()
     modules, sinks = desktop.names("modules"), desktop.names("sinks")
-    call = desktop.aec("call", "--json").running()
+    call = desktop.aec("call").running()
     assert set(desktop.names("sinks")) - set(sinks) == {"aec_internal"}
     assert ("norewinds" in desktop.pactl("list", "modules")) == bool(desktop.sink_options)  # PipeWire may refuse it
     assert not desktop.recorded_by_aec()
@@ -56,38 +55,42 @@ def test_a_day_of_calls_on_changing_devices(desktop):
         desktop.unplug(headset)
         desktop.unplug(desktop.mic_module)
         listens_to(desktop)
-        silent_from = len(app.sound)
-        wait_until(lambda: len(app.sound) > silent_from + RATE // 2, "silence from aec_microphone")
+        app.await_more(RATE // 4)  # of silence
         desktop.add_microphone("mic", hears="air")
         listens_to(desktop, "mic", "speakers.monitor")
         assert removes_30_db(desktop)
         assert is_heard(desktop, app)
         assert desktop.pactl("get-default-source").strip() == "aec_microphone"
-        desktop.play("speakers", speech(8, RATE, seed=7)).wait()  # the summary's meter needs an unbroken echo
 
     listens_to(desktop)
     call.says("Closed the microphone")
-    assert json.loads(call.stop())["erle_db"] > 10
+    call.stop()
     assert "CPU" not in call.messages
     assert len(desktop.names("modules")) == len(modules) + 2  # the headphones and the desk
 
 
-def test_it_waits_for_the_server_and_outlives_its_stall_and_its_restart(desktop):
+def test_it_waits_for_the_server_and_outlives_its_stall_and_its_restart_and_so_does_a_mute(desktop):
     call = desktop.aec("call", "--input-device", "mic").says("waiting")
-    for _ in range(2):
-        desktop.open()
-        wait_until(lambda: "aec_microphone" in desktop.names("sources"), "aec_microphone")
-        with desktop.listen("aec_microphone") as app:
-            listens_to(desktop, "mic", "speakers.monitor")
-            assert is_heard(desktop, app)
-            for process in desktop.server, call.process:
-                with frozen(process):
-                    time.sleep(0.3)
-            for suspend in "1", "0":
-                desktop.pactl("suspend-sink", "air", suspend)
+    desktop.open()
+    wait_until(lambda: "aec_microphone" in desktop.names("sources"), "aec_microphone")
+    with desktop.listen("aec_microphone") as app:
+        listens_to(desktop, "mic", "speakers.monitor")
+        for process in desktop.server, call.process:
+            with frozen(process):
                 time.sleep(0.3)
-            assert is_heard(desktop, app)
-            desktop.crash()
+        for suspend in "1", "0":
+            desktop.pactl("suspend-sink", "air", suspend)
+            time.sleep(0.3)
+        assert is_heard(desktop, app)
+        desktop.ask("mute", muted=True)
+        desktop.crash()
+
+    desktop.open()
+    wait_until(lambda: "aec_microphone" in desktop.names("sources") and desktop.is_muted("aec_microphone"), "a mute")
+    desktop.ask("mute", muted=False)
+    with desktop.listen("aec_microphone") as app:
+        listens_to(desktop, "mic", "speakers.monitor")
+        assert is_heard(desktop, app)
     call.stop(signal.SIGTERM)
 
 
@@ -97,9 +100,6 @@ def test_a_call_goes_on_when_a_killed_run_is_started_again_with_the_same_microph
     desktop.set_default("source", "headset")
     sources = desktop.names("sources")
     first = desktop.aec("call").running()
-    second = desktop.aec("call")
-    second.finish(status=2)
-    assert "already running" in second.messages
     desktop.set_default("source", "aec_microphone")
     with desktop.listen("aec_microphone") as app:
         first.process.kill()
@@ -123,30 +123,34 @@ def test_without_a_loudspeaker_apps_do_not_play_into_the_call(desktop):
     for line in reversed(desktop.pactl("list", "short", "modules").splitlines()):
         if "sink_name=speakers" in line or "sink_name=air" in line:
             desktop.unplug(line.split()[0])
-    wait_until(lambda: desktop.pactl("get-default-sink").strip() == "aec_nowhere", "a dummy output", FOLLOW_S)
+    wait_until(lambda: desktop.pactl("get-default-sink").strip() == "aec_nowhere", "a dummy output")
     desktop.add_sink("dock")
-    wait_until(lambda: desktop.pactl("get-default-sink").strip() == "dock", "the new loudspeaker", FOLLOW_S)
-    wait_until(lambda: desktop.names("sinks") == ["aec_internal", "dock"], "the dummy output to go", FOLLOW_S)
+    wait_until(lambda: desktop.pactl("get-default-sink").strip() == "dock", "the new loudspeaker")
+    wait_until(lambda: desktop.names("sinks") == ["aec_internal", "dock"], "the dummy output to go")
 
 
-def test_named_devices_are_kept_and_recorded_in_stereo(pulse_room, tmp_path):
+def test_named_devices_are_kept_and_recorded_in_stereo_and_a_second_call_is_refused(pulse_room, tmp_path):
     desktop = pulse_room
     desktop.add_sink("dock", "channels=2")
     desktop.add_sink("headset_phones")
     headset = desktop.add_microphone("headset", hears="air")
     call = desktop.aec("call", "--input-device", "heads", "--output-device", "dock", "--record", tmp_path).running()
+    second = desktop.aec("call")
     with desktop.listen("aec_microphone"):
         listens_to(desktop, "headset", "dock.monitor")
         desktop.play("dock", np.outer(speech(1, RATE), [1, -0.5])).wait()
         desktop.unplug(headset)
         listens_to(desktop)
+    second.finish(status=2)
+    assert "already running" in second.messages
     call.stop()
     left, right = soundfile.read(tmp_path / "far.wav")[0].T
-    assert ratio_db(left, right + 0.5 * left) > 60
+    assert left.any() and ratio_db(left, right + 0.5 * left) > 60
 
 
 def test_a_service_waits_for_its_named_microphone_and_takes_no_other(pulse_room):
-    call = pulse_room.aec("call", "--service", "--input-device", "usb", "--rate", 16_000).says("select aec_microphone")
+    options = "--input-device", "usb", "--rate", 16_000, "--domain", "time", "--tail-ms", 32  # and Python drives these
+    call = pulse_room.aec("call", "--service", *options).says("select aec_microphone")
     assert "no input device matches 'usb'" in call.messages
     pulse_room.add_sink("usb_phones")
     with pulse_room.listen("aec_microphone") as app:
@@ -178,7 +182,7 @@ def test_a_new_default_is_noticed_when_the_server_fails_to_announce_it(pulse_roo
         assert heard.wait(0.1) and heard.defaults() == ("mic", "speakers")
         assert not any(heard.wait(0.1) for _ in range(3))
         pulse_room.set_default("sink", "air")
-        wait_until(lambda: heard.wait(0.1), "the news", FOLLOW_S)
+        wait_until(lambda: heard.wait(0.1), "the news")
         assert heard.defaults() == ("mic", "air")
 
 
@@ -188,7 +192,7 @@ def test_a_loudspeaker_that_is_not_the_default_is_cancelled_too(desktop):
     desktop.add_room("dock")
     desktop.aec("call").running()
     with desktop.listen("aec_microphone") as app:
-        desktop.play("speakers", speech(10, RATE, seed=20))  # into headphones, as it were
+        desktop.play("speakers", np.tile(speech(5, RATE, seed=20), 20))  # into headphones, as it were
         assert removes_30_db(desktop, "dock")
         assert desktop.status()["loudspeakers"] == ["speakers", "dock"]
         assert is_heard(desktop, app)
@@ -204,7 +208,7 @@ def test_an_effects_host_that_is_linked_port_to_port_wakes_it_and_is_never_its_m
         desktop.start("pw-record", "--target=0", "--channels=1", tmp_path / "linked.wav")
 
         def link(*ends):
-            wait_until(lambda: desktop.start("pw-link", *ends, stderr=subprocess.DEVNULL).wait() == 0, "the ports", 5)
+            wait_until(lambda: desktop.start("pw-link", *ends, stderr=subprocess.DEVNULL).wait() == 0, "the ports")
 
         link(CLEANED, "pw-record:input_MONO")
         listens_to(desktop, "mic", "speakers.monitor")

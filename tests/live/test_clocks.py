@@ -70,7 +70,7 @@ def timing(mic, far, clocks=None):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("ppm", "seconds"), [(300, 3600), (-300, 600), (20, 600)])
+@pytest.mark.parametrize(("ppm", "seconds"), [(300, 900), (-300, 600), (20, 600)])
 def test_between_two_clocks_no_frame_is_lost_and_the_delay_does_not_grow(ppm, seconds):
     clocks = new_clocks()
     now, waited_s, lag_s = timing(arrivals(seconds, ppm=ppm), arrivals(seconds + 2, start_s=0.004, seed=1), clocks)

@@ -111,6 +111,16 @@ def test_a_stream_that_ends_is_reopened():
     assert engine.status.seconds == 0.5
 
 
+def test_a_frozen_device_is_named_within_two_seconds_and_given_up_only_after_five(caplog):
+    feed, waits = stream.DeviceStream(SteppedCard()), []
+    feed._connect()
+    feed._closing.wait = lambda seconds: waits.append((seconds, "stopped responding" in caplog.text))
+    with pytest.raises(RunError, match="froze"):
+        feed._watch_device()
+    assert sum(seconds for seconds, named in waits if not named) < 2
+    assert sum(seconds for seconds, _ in waits) > 5
+
+
 def test_a_device_that_cannot_be_reopened_ends_the_stream():
     def refuse(*_, **__):
         raise RunError("cannot open it")
@@ -142,6 +152,7 @@ def test_a_microphone_that_is_always_late_gets_a_longer_buffer_instead_of_endles
 
 def test_a_device_that_keeps_breaking_up_gets_a_longer_buffer_until_it_is_calm(monkeypatch):
     monkeypatch.setattr(slack, "CALM_S", 0.5)
+    monkeypatch.setattr(slack, "INCIDENT_S", 0.4)
     card, roomier = SteppedCard(), SteppedCard()
     card.with_more_slack = {"output": roomier}.get
     with engine_playing(card, speech(1)):

@@ -16,7 +16,7 @@ from click.testing import CliRunner
 from aec.cli import main
 from aec.cli.display import status_display
 from aec.live.engine.status import MIC_SILENT, Status
-from tests.live.servers import ROOT, wait_until
+from tests.live.servers import ROOT, await_recording, wait_until
 from tests.signals import speech
 from tests.systems import posix_only
 
@@ -104,10 +104,12 @@ def test_a_signal_ends_the_run_with_complete_files(no_server, far, tmp_path, num
 
 
 def test_a_killed_run_loses_at_most_the_last_second(no_server, far, tmp_path):
-    live = no_server.aec(*simulate(far, "--record", tmp_path)).says("0:05  far")
+    live = no_server.aec(*simulate(far, "--record", tmp_path)).running()
+    await_recording(tmp_path, 16_000, 2)
     live.process.kill()
     live.process.wait()
-    assert min(recorded_seconds(tmp_path)) >= 4
+    written_s = (tmp_path / "out.wav").stat().st_size / 3 / 16_000
+    assert min(recorded_seconds(tmp_path)) > written_s - 1
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")

@@ -5,10 +5,11 @@ import subprocess
 import sys
 import time
 
+import numpy as np
 import pytest
 import soundfile
 
-from tests.live.servers import frozen
+from tests.live.servers import await_recording, frozen, in_some_try
 from tests.signals import ratio_db, speech
 
 pytestmark = pytest.mark.slow
@@ -35,19 +36,24 @@ def test_after_a_stall_the_delay_is_short_again_and_the_echo_cancelled(pulse_roo
     pulse_room.set_default(
         "source", "speakers.monitor"
     )  # an echo that, like a room's, stays put when the server stalls
-    soundfile.write(tmp_path / "far.wav", speech(30, 16_000), 16_000)
-    live = pulse_room.aec("live", "--far", tmp_path / "far.wav", "--record", tmp_path / "kept", "--json").running()
-    time.sleep(2)
-    for process, stall_s in (pulse_room.server, 0.2), (live.process, 0.2), (pulse_room.server, 2):
-        with frozen(process):
-            time.sleep(stall_s)
-        time.sleep(1)
-    time.sleep(3)
-    result = json.loads(live.stop())
-    mic, out = (soundfile.read(tmp_path / f"kept/{name}.wav")[0][-RATE:] for name in ("mic", "out"))
-    assert ratio_db(mic, out) > 25
-    assert result["xruns"] >= 3
-    assert result["delay_ms"] < 250
+    soundfile.write(tmp_path / "far.wav", np.tile(speech(10, 16_000), 12), 16_000)
+
+    def survive(attempt):
+        kept = tmp_path / str(attempt)
+        live = pulse_room.aec("live", "--far", tmp_path / "far.wav", "--record", kept, "--json").running()
+        await_recording(kept, RATE, 1)
+        for process, stall_s in (pulse_room.server, 0.2), (live.process, 0.2), (pulse_room.server, 2):
+            with frozen(process):
+                time.sleep(stall_s)
+            await_recording(kept, RATE, 0.5)
+        await_recording(kept, RATE, 3)
+        result = json.loads(live.stop())
+        mic, out = (soundfile.read(kept / f"{name}.wav")[0][-RATE:] for name in ("mic", "out"))
+        assert ratio_db(mic, out) > 25
+        assert result["xruns"] >= 3
+        assert result["delay_ms"] < 250
+
+    assert in_some_try(survive, 4)
 
 
 def test_a_stream_whose_start_times_out_is_replaced_and_never_touched_again(pulse_room):

@@ -1,20 +1,27 @@
 """`aec status`, `aec set` and the keys, and the channel through which they reach a call."""
 
+import json
 import os
 import pickle
 import select
-import time
 from multiprocessing.connection import Client
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import soundfile
 
+import aec
+from aec.canceller.canceller import switch
 from aec.errors import InputError, RunError
 from aec.live.call import control
 from aec.live.call.folders import runtime_folder
-from tests.live.calls import RATE, listens_to
-from tests.live.servers import wait_until
-from tests.signals import noise, ratio_db
+from aec.live.call.steering import Steering
+from aec.live.call.wiring import Wiring
+from tests.live.calls import RATE
+from tests.live.servers import COMPILING_LIMIT_S, wait_until
+from tests.live.stepped import SteppedCard, engine_playing, keep_blocks
+from tests.signals import noise, ratio_db, speech
 from tests.systems import posix_only
 
 
@@ -56,29 +63,56 @@ def test_without_a_call_each_command_says_so(no_server, command):
 
 
 @pytest.mark.slow
-def test_status_names_an_app_on_the_raw_microphone_and_set_changes_the_sound_without_a_gap(desktop):
+def test_a_switch_neither_drops_nor_moves_any_sound():
+    card = SteppedCard(near=speech(4, seed=1) + noise(4, level_db=-50))
+    engine = engine_playing(card, speech(4))
+    signals, steering = keep_blocks(engine), Steering(engine, SimpleNamespace(wiring=Wiring()), service=False)
+    switches = (False, False), (True, False), (True, True), (False, False)
+    with engine:
+        for denoise, agc in switches:
+            steering.answer({"command": "set", "denoise": denoise, "agc": agc})
+            card.run(engine, 1)
+    (far, mic, out), canceller, expected = signals(), aec.EchoCanceller(card.rate), []
+    for (denoise, agc), heard, played in zip(switches, np.split(mic, 4), np.split(far, 4), strict=True):
+        switch(canceller, denoise=denoise, agc=agc)
+        expected.append(canceller.process(mic=heard, far=played))
+    np.testing.assert_array_equal(out[: -canceller.latency], np.concatenate(expected)[canceller.latency :])
+    assert out.reshape(-1, 32).any(axis=1).all()
+
+
+@pytest.mark.slow
+def test_status_names_an_app_on_the_raw_microphone_and_set_changes_the_sound_in_the_same_streams(desktop, tmp_path):
+    """A busy machine makes gaps in the server itself, so they are looked for in what the call sent."""
     desktop.open()
-    call = desktop.aec("call").running()
-    assert "none records from aec_microphone" in desktop.aec("status").finish()
+    call = desktop.aec("call", "--record", tmp_path, "--json").running()
     with desktop.listen("mic"):
         wait_until(lambda: desktop.status()["raw_apps"] == ["parec"], "the app")
         status = desktop.aec("status")
-        status.finish()
+        assert "none records from aec_microphone" in status.finish()
         assert "parec records from the raw microphone" in status.messages
 
-    desktop.play("air", noise(20, RATE, level_db=-40))
+    def level_db():
+        return ratio_db(app.sound[-RATE // 2 :], hiss[: RATE // 2])
+
+    def streams():
+        return [desktop.streams(kind, "aec call") for kind in ("sink-inputs", "source-outputs")]
+
+    desktop.play("air", np.tile(hiss := noise(2, RATE, level_db=-40), 60))
     with desktop.listen("aec_microphone") as app:
-        listens_to(desktop, "mic", "speakers.monitor")
-        time.sleep(1)
-        noisy, xruns = app.sound[-RATE // 2 :], desktop.status()["xruns"]
+        wait_until(lambda: level_db() > -1 and list(map(len, streams())) == [1, 2], "the noise")
+        before = streams()
         desktop.aec("set", "--denoise", "--agc").finish()
-        wait_until(lambda: ratio_db(noisy, app.sound[-RATE // 2 :]) > 10, "the noise to go", 5)
+        wait_until(lambda: level_db() < -10, "the noise to go")
         desktop.aec("set", "--no-denoise").finish()
-        wait_until(lambda: ratio_db(noisy, app.sound[-RATE // 2 :]) < 1, "the noise to return", 5)
-        status = desktop.status()
-        gaps = (~app.sound[RATE : len(app.sound) // 96 * 96].reshape(-1, 96).any(axis=1)).astype(int)
+        wait_until(lambda: level_db() > -1, "the noise to return")
+        assert streams() == before
+    status = json.loads(desktop.aec("status", "--json").finish())
     assert (status["denoise"], status["agc"], status["process"]) == (False, True, call.process.pid)
-    assert np.sum(np.diff(gaps) > 0) <= status["xruns"] - xruns + 1  # but for those of a busy machine
+    assert "erle_db" in json.loads(call.stop())
+    mic, out = (soundfile.read(tmp_path / f"{name}.wav")[0] for name in ("mic", "out"))
+    heard, sent = (sound[: len(mic) // 96 * 96].reshape(-1, 96).any(axis=1) for sound in (mic, out))
+    assert sent[heard].all()
+    assert np.corrcoef(mic, out)[0, 1] > 0.3  # they are in step
 
 
 @pytest.mark.slow
@@ -100,7 +134,7 @@ def test_the_keys_switch_the_call_and_the_terminal_is_left_as_it_was(pulse_room)
 
     for key, text in (b"", b"On air"), (b"m", b"MUTED"), (b"d", b"removal is on"), (b"a", b"control is on"):
         os.write(screen, key)
-        wait_until(lambda text=text: shows(text), text, 120)
+        wait_until(lambda text=text: shows(text), text, COMPILING_LIMIT_S)
     assert pulse_room.is_muted("aec_microphone")
     assert {"muted": True, "denoise": True, "agc": True}.items() <= pulse_room.status().items()
     os.write(screen, b"\x03")
