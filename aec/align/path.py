@@ -57,7 +57,8 @@ def learn_path(far: Sketch, mic: Sketch, starts: np.ndarray, lags: np.ndarray) -
     cross = heard * played.conj()
     phases = cross / (np.abs(cross) + TINY)
     reach, turns = SAME_LAG * _OVERSAMPLING, 2j * np.pi * np.arange(cross.shape[1]) / _FFT
-    fits = np.roll(np.fft.irfft(phases * phases[0].conj(), _OVERSAMPLING * _FFT), reach, axis=1)[:, : 2 * reach]
+    agreement = (phases * phases[0].conj()).astype(np.complex64)
+    fits = np.roll(np.fft.irfft(agreement, _OVERSAMPLING * _FFT), reach, axis=1)[:, : 2 * reach]
     shifts = np.exp(turns * (fits.argmax(axis=1)[:, None] - reach) / _OVERSAMPLING)
     weights = 1 / (moving_sum(power(heard).T, _SMOOTHING_BINS).T + TINY)
     weights /= (weights * power(played)).mean(axis=0).clip(TINY) ** 0.5

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from aec.align.sketch import CELL, RATE, Sketch
-from aec.measure.correlation import CERTAIN
+from aec.measure.correlation import CERTAIN, correlate
+from aec.measure.signals import spectrum
 from aec.progress import Progress
 from aec.settings import MAX_APART_S
 
@@ -20,7 +21,6 @@ SAME_LAG = RATE * 30 // 1000  # one echo's strongest arrival may hop this far be
 SURE_WEIGHT = 20.0  # two voices of one pitch can match for a syllable, far better than noise would
 _BLOCK = 16 * CELL  # of lags in one step of a search
 _SEARCH_FFT = 73_728  # a fast length that holds a block and two cells
-_FOLLOW_FFT = 8_192
 _MAX_DRIFT = 1e-3
 _DRIFT_CELLS = 16
 _HEARD = 5.0  # deviations, for a match near a lag that is already known
@@ -125,11 +125,11 @@ def faint_trails(far: Sketch, mic: Sketch, *, expected: int) -> Iterator[Trail]:
 def _search(sought: np.ndarray, mic: Sketch, centre: int, *, reach: int, least: float = CERTAIN) -> Iterator[int]:
     """Places where the mic seems to repeat `sought`, from `centre` outward."""
     size = _SEARCH_FFT if len(sought) <= 2 * CELL else 2 * _SEARCH_FFT
-    pattern, steps = np.fft.rfft(sought, size).conj(), -(-reach // _BLOCK)
+    pattern, steps = spectrum(sought, size).conj(), -(-reach // _BLOCK)
     for step in sorted(range(-steps, steps + 1), key=abs):
         first = centre + step * _BLOCK - _BLOCK // 2
         if -_BLOCK - len(sought) < first < mic.frames:
-            heard = np.fft.rfft(mic.white(first, first + size))
+            heard = spectrum(mic.white(first, first + size), size)
             scores = _scores(np.fft.irfft(heard * pattern)[:_BLOCK], sought)
             if scores.max() >= least:
                 rivals = first + np.flatnonzero(scores >= _RIVAL * scores.max())
@@ -154,9 +154,9 @@ def _readings(
         if unheard == _UNHEARD_CELLS or any(abs(lag - other) <= SAME_LAG for other in known.get(cell, ())):
             return
         sought, first = far.white(cell * CELL, (cell + 1) * CELL), cell * CELL + lag - CELL // 2
-        product = np.fft.rfft(mic.white(first, first + _FOLLOW_FFT)) * np.fft.rfft(sought, _FOLLOW_FFT).conj()
+        correlation = correlate(mic.white(first, first + 2 * CELL - 1), sought)
         reach = min(CELL // 4, SAME_LAG + round(_MAX_DRIFT * abs(cell - last) * CELL))
-        scores = _scores(np.fft.irfft(product)[:CELL], sought)[CELL // 2 - reach : CELL // 2 + reach + 1]
+        scores = _scores(correlation, sought)[CELL // 2 - reach : CELL // 2 + reach + 1]
         unheard += far.sounding[cell]
         if scores.max() >= (_HEARD if far.sounding[cell] else CERTAIN):
             last, unheard, lag = cell, 0, lag + int(scores.argmax()) - reach

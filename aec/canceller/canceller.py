@@ -137,9 +137,10 @@ class EchoCanceller:
         response = partitions.swapaxes(0, 1).reshape(framing.channels, -1)
         exact = float(pipeline.delay_line.scalars.delay) - framing.lookahead
         delay, taps = round(exact), response.shape[1]
-        turn = np.exp(-2j * np.pi * (exact - delay) * np.fft.rfftfreq(2 * taps))  # by the fraction of a sample
+        angles = np.linspace(0, np.pi * (delay - exact), taps + 1, dtype=np.float32)  # for the fraction of a sample
+        turn = np.cos(angles) + 1j * np.sin(angles)
         turn *= played_share(pipeline.filters.levels.played[: framing.block + 1], len(turn))
-        response = np.fft.irfft(np.fft.rfft(response, 2 * taps) * turn)[:, :taps]
+        response = np.fft.irfft(np.fft.rfft(response, 2 * taps, norm="ortho") * turn, norm="ortho")[:, :taps]
         path = np.pad(response, ((0, 0), (max(delay, 0), 0)))[:, max(-delay, 0) :].T
         return (path[:, 0] if path.shape[1] == 1 else path).astype(np.float32)
 

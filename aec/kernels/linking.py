@@ -50,7 +50,10 @@ class _SelfContainedLibrary(_Library):
         super().finalize()
 
     def _optimize_final_module(self) -> None:
-        super()._optimize_final_module()
+        """Only numba's second round of passes: the first serves reference counts, and kernels have none."""
+        made = self._codegen._module_pass_manager()
+        passes, *builder = made if isinstance(made, tuple) else [made]  # numba 0.61 has no builder
+        passes.run(self._final_module, *builder)
         for function in self._final_module.functions:
             if function.linkage == Linkage.linkonce_odr:
                 function.linkage = Linkage.internal

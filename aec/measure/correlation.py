@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import soxr
 
-from aec.measure.signals import TINY, excerpt, power, sine_window, spectra
+from aec.measure.signals import TINY, excerpt, power, sine_window, spectra, spectrum
 
 SEARCH_RATE = 4_000  # speech is strongest below 2 kHz, and clock drift blurs what lies above
 CERTAIN = 6.5  # deviations; chance gives this at one lag in ten thousand million
@@ -63,5 +63,5 @@ def whitened(signal: np.ndarray) -> np.ndarray:
 
 def correlate(long: np.ndarray, short: np.ndarray) -> np.ndarray:
     size = min(factor << (len(long) // factor).bit_length() for factor in (2, 3, 5))  # a fast FFT length
-    product = np.fft.rfft(long, size) * np.fft.rfft(short, size).conj()
+    product = spectrum(long, size) * spectrum(short, size).conj()
     return np.fft.irfft(product, size)[..., : len(long) - short.shape[-1] + 1]

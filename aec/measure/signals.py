@@ -72,8 +72,13 @@ def spectra(signal: np.ndarray, starts: np.ndarray, window: np.ndarray) -> np.nd
     return np.fft.rfft(sliding_window_view(signal, len(window), axis=0)[starts] * window, norm="ortho")
 
 
-def power(spectrum: np.ndarray) -> np.ndarray:
-    return spectrum.real**2 + spectrum.imag**2
+def spectrum(signal: np.ndarray, size: int) -> np.ndarray:
+    """`np.fft.rfft`, which takes float32 through float64, and far longer, unless it is asked to scale."""
+    return np.fft.rfft(signal, size, norm="forward") * size
+
+
+def power(bins: np.ndarray) -> np.ndarray:
+    return bins.real**2 + bins.imag**2
 
 
 def moving_sum(values: np.ndarray, reach: int) -> np.ndarray:

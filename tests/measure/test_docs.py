@@ -3,8 +3,12 @@ import re
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from aec.live import Capture
+from aec.live.devices.simulated import small_room
+from aec.simulate.rooms import Room
 from tests.files.pairs import RECORDINGS, run_aec
 
 pytestmark = pytest.mark.slow
@@ -17,6 +21,17 @@ def checkout(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(RECORDINGS, "recordings")
     (tmp_path / "clean.wav").touch()  # as the README's first command leaves it
+
+
+@pytest.fixture(autouse=True)
+def sweeps_without_the_wait(monkeypatch):
+    """The simulated card's room at once. `test_commands.py` plays the same sweeps in real time."""
+
+    def play_and_record(signal, device):
+        mic = Room(np.pad(small_room(device.rate), (device.rate // 50, 0)), None, device.noise_db).hear(signal)
+        return Capture(mic=mic, far=signal, sample_rate=device.rate, claimed_latency_ms=20, xruns=0)
+
+    monkeypatch.setattr("aec.live.latency.play_and_record", play_and_record)
 
 
 def keys(value):
