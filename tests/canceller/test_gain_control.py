@@ -7,6 +7,9 @@ from hypothesis import strategies as st
 
 import aec
 from aec.canceller.canceller import switch
+from aec.canceller.gain_control import control_gain, new_gain_control
+from aec.kernels.jit import entry
+from aec.kernels.pinning import pin, unpin
 from tests.canceller.scenes import RATE, heard, run, silence, spoken
 from tests.signals import noise, ratio_db
 
@@ -27,6 +30,31 @@ def test_quiet_and_loud_talkers_meet_within_five_seconds(rate, suppress):
     quiet, loud = (run(0 * mic, mic, rate, agc=True, suppress=suppress).out[5 * rate :] for mic in mics)
     assert abs(ratio_db(quiet, loud)) < 4
     assert -27 < level_db(quiet) < -19
+
+
+@entry
+def _control(table, kind, voices, blocks):
+    for i in range(len(blocks)):
+        control_gain(unpin(table, kind), voices[i], False, False, blocks[i])
+
+
+def ending_levels(*passages):
+    """Each is a second of a sound's level and the detector's probability. Returns the levels that they end with."""
+    sound = np.concatenate([noise(1, level_db=level) for level, _ in passages])
+    blocks, control = sound.reshape(-1, 128), new_gain_control(on=True)
+    _control(*pin(control), np.repeat([voice for _, voice in passages], RATE // 128), blocks)
+    return [level_db(second[-RATE // 10 :]) for second in sound.reshape(-1, RATE)]
+
+
+@pytest.mark.parametrize(("first_db", "second_db", "seconds"), [(-16, -48, 2), (-48, -16, 3)])
+def test_a_talker_who_follows_a_very_different_one_is_levelled_again(first_db, second_db, seconds):
+    levels_db = ending_levels(*[(first_db, 0.95)] * 4, *[(second_db, 0.95)] * seconds)
+    assert abs(levels_db[3] - levels_db[-1]) < 2
+
+
+def test_a_doubtful_sound_is_amplified_only_as_the_end_of_a_word():
+    *_, ending, _, noise_db = ending_levels((-48, 0.95), (-48, 0.95), (-48, 0.3), (-48, 0.0), (-48, 0.7))
+    assert ending > -27 and noise_db < -47
 
 
 def test_echo_and_the_noise_of_pauses_do_not_swell():
