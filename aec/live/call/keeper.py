@@ -24,7 +24,7 @@ RATE = 48_000
 RETRY_S = 0.5
 SETTLING_S = 0.15  # for PipeWire to list a new device, restore its mute and make it the default again, if it was
 SOON_S = 0.05
-BURST_IN_CALL_S = 0.1  # a look costs as much as twenty blocks
+BURST_IN_CALL_S = 0.2  # a look costs as much as twenty blocks
 
 log = logging.getLogger("aec")
 

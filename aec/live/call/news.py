@@ -29,9 +29,9 @@ class News:
         """Whether something has changed since this was last true."""
         if not self._changed:
             self._server.event_listen(timeout_s)
-            if self._changed:
-                time.sleep(burst_s)
-                self._server.server_info()  # takes in the burst's other events, which would each bring another look
+        if self._changed:
+            time.sleep(burst_s)
+            self._server.server_info()  # takes in the burst's other events, which would bring another look
         if self._hinted and not self._changed:
             self._hinted, known = False, self._defaults
             return self.defaults() != known
