@@ -62,9 +62,10 @@ def load(tmp_path, monkeypatch):
 def started(monkeypatch):
     processes, start = [], subprocess.Popen
 
-    def record(*arguments, **options):
-        processes.append(start(*arguments, **options))
-        return processes[-1]
+    def record(command, **options):
+        process = start(command, **options)
+        processes.extend([process] * (command[0] == sys.executable))  # libraries start programs too, as they load
+        return process
 
     monkeypatch.setattr(subprocess, "Popen", record)
     return processes
