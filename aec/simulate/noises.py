@@ -14,12 +14,10 @@ def any_noise(s: Studio) -> Signal:
 
 
 def recorded(s: Studio) -> Signal:
-    """At another speed, in another colour and at times backward or in a room, so that a few recordings go far."""
-    noise = s.loop(s.material.noise, *s.pick([(0.8, 1.25), (0.5, 1.8)]))
+    noise = s.loop(s.material.noise, 0.75, 1.33)
     if s.truth["as_recorded"]:
         return noise
-    noise = s.equalise(noise[:: s.pick([1, 1, 1, -1])], ripple_db=s.between(0, 6), tilt_db=s.between(-2.5, 2))
-    return convolve(noise, rooms.response(s, s.log_between(0.2, 1), s.between(-8, 8))) if s.chance(0.25) else noise
+    return s.equalise(noise, ripple_db=s.between(0, 4), tilt_db=s.between(-1.5, 1.5))
 
 
 def steady(s: Studio) -> Signal:
