@@ -3,18 +3,19 @@
 import numpy as np
 import pytest
 
-from aec.simulate import Material, Recording, draw_call, music, noises, voices
+from aec.simulate import Material, Recording, draw_call, music, noises, troubles, voices
 from aec.simulate.dsp import at_level, delayed
 from aec.simulate.studio import Studio
 from scripts.challenge import voice_level_db
 from tests.canceller.scenes import RATE, heard, run, silence, spoken
-from tests.canceller.test_worst_moments import at, stats_along
+from tests.canceller.test_worst_moments import at, kept_db, stats_along, word
 
 pytestmark = pytest.mark.slow
 FAR, NEAR = spoken("far", 12), spoken("near", 12)
 ECHO = heard(0.15 * np.tanh(FAR / 0.15))
 MATERIAL = Material(speech=[Recording(FAR, RATE), Recording(NEAR, RATE)])
 ROOM = {"echo_path": "room", "delay_ms": 60, "noise_db": -50, "far_db": -24, "seconds": 12}
+TURNS = ROOM | {"harshness": 0, "far_end": "turns", "talk": "turns", "voice_db": 0}
 
 
 def studio(seed, seconds):
@@ -30,16 +31,29 @@ def whisper(seed, seconds):
     return at_level(voices.whispered(studio(seed, seconds), NEAR[: seconds * RATE]), -34)
 
 
-@pytest.mark.parametrize("sound", [noises.fan, noises.machine, noises.traffic, noises.clock])
+def train(s):
+    return troubles.noise_surges(s, noises.traffic(s))
+
+
+def worst_quarter_second_db(call):
+    """The level at which the voice's loud quarter seconds come out."""
+    out = run(call.far, call.mic, hiss_db=-np.inf).out
+    voice, out = (sound.reshape(-1, RATE // 4) for sound in (call.voice, out))
+    loud = np.flatnonzero(voice.std(axis=1) > 0.3 * voice.std(axis=1).max())
+    return min(voice_level_db(voice[cell], out[cell]) for cell in loud)
+
+
+@pytest.mark.parametrize("sound", [noises.fan, noises.machine, noises.traffic, noises.clock, noises.animal, train])
 def test_a_noise_that_starts_is_not_taken_for_a_talker(sound):
     for seed in range(3):
         started = at(4, at_level(sound(studio(seed, 8)), -36), 12)
         assert talking(FAR, ECHO + started).sum() <= 3
 
 
-def test_a_whisper_is_talk_while_nothing_plays():
+@pytest.mark.parametrize("plays", [False, True], ids=["while nothing plays", "under an echo"])
+def test_a_whisper_is_talk(plays):
     for seed in range(3):
-        flags = talking(silence(12), at(6, whisper(seed, 4), 12))
+        flags = talking(plays * FAR, plays * heard(FAR) + at(6, whisper(seed, 4), 12))
         assert not flags[:60].any() and flags[60:100].mean() > 0.5
 
 
@@ -59,12 +73,15 @@ def test_music_through_a_bass_enhancer_is_removed_and_is_no_talker():
 
 
 def test_no_quarter_second_of_a_voice_is_lost_where_there_is_no_echo():
-    size, scene = RATE // 4, ROOM | {"echo_path": "none", "voice_db": 0}
-    for seed in range(8):
-        call = draw_call(seed, MATERIAL, harshness=0, far_end="turns", talk="turns", **scene)
-        voice, out = (sound.reshape(-1, size) for sound in (call.voice, run(call.far, call.mic, hiss_db=-np.inf).out))
-        loud = np.flatnonzero(voice.std(axis=1) > 0.3 * voice.std(axis=1).max())
-        assert min(voice_level_db(voice[cell], out[cell]) for cell in loud) > -10
+    scene = TURNS | {"echo_path": "none"}
+    assert min(worst_quarter_second_db(draw_call(seed, MATERIAL, **scene)) for seed in range(8)) > -10
+
+
+@pytest.mark.parametrize("first_s", [0.1, 0.3])
+def test_a_talkers_first_loud_sounds_over_a_distorted_echo_are_kept(first_s):
+    for number, start in enumerate(np.arange(3, 11, 0.9)):
+        near = at(start, 0.5 * word(NEAR, number, first_s), 12)
+        assert kept_db(near, run(FAR, ECHO + near), start, start + first_s) > -6
 
 
 @pytest.mark.parametrize("sound", [voices.scream, voices.song, music.keypad, None])
