@@ -1,4 +1,4 @@
-"""What the examples of both networks share: band powers, stored features, and who is talking."""
+"""The form of an example: band powers and features of every second block, and who is talking."""
 
 import numpy as np
 from scipy import fft
@@ -7,20 +7,22 @@ from scipy.ndimage import maximum_filter1d
 from aec.canceller.common.framing import choose_framing
 from aec.canceller.common.units import blocks_in
 from aec.canceller.suppress.bands import FRAME_BLOCKS, band_positions, band_weights, new_bands
+from aec.canceller.suppress.network import STRIDE
 from aec.settings import Settings
 from aec.simulate.dsp import Signal
 
 FEATURE_STEP = 1 / 32  # features are stored as bytes
 LONGEST_BLOCK_S = 0.0082  # a block at 44.1 kHz, whose length is rounded up
 TALK_RANGE = 3e-3  # a voice within 25 dB of its loud blocks is talking
-TALK_HOLD_BLOCKS = blocks_in(0.1)
+TALK_HOLD_STEPS = blocks_in(0.096) // STRIDE
+SPAN_STEPS = blocks_in(0.384) // STRIDE  # about a word
 
 
 class BandMeter:
     """Measures whole signals in the suppressor's frames and bands."""
 
-    def __init__(self, rate: int, blocks: int) -> None:
-        self.framing, self._blocks = choose_framing(Settings(sample_rate=rate)), blocks
+    def __init__(self, rate: int, blocks: int, stride: int = STRIDE) -> None:
+        self.framing, self._blocks, self._stride = choose_framing(Settings(sample_rate=rate)), blocks, stride
         bands, block = new_bands(self.framing), self.framing.block
         weights = band_weights(band_positions(rate, FRAME_BLOCKS * block)).astype(np.float32)
         self._window, self._weights = bands.analysis, weights * bands.scale
@@ -28,10 +30,11 @@ class BandMeter:
         self.unit = float(self._window @ self._window)  # a band's power in white noise of power 1
 
     def spectra(self, signal: Signal) -> np.ndarray:
-        """Of each block of a mic's signal, as late as the canceller takes it."""
+        """Of a mic's signal in every `stride`th block, as late as the canceller takes it."""
         size, block = len(self._window), self.framing.block
         padded = np.pad(signal, (size - block + self.framing.lookahead, 0))
-        return fft.rfft(np.lib.stride_tricks.sliding_window_view(padded, size)[::block][: self._blocks] * self._window)
+        frames = np.lib.stride_tricks.sliding_window_view(padded, size)[::block][: self._blocks : self._stride]
+        return fft.rfft(frames * self._window)
 
     def cross(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """The real part of first · second* in each band, in `unit`s."""
@@ -39,18 +42,35 @@ class BandMeter:
 
     def power(self, signal: Signal) -> np.ndarray:
         if not signal.any():
-            return np.zeros((self._blocks, len(self.widths)), np.float32)
+            return np.zeros((self._blocks // self._stride, len(self.widths)), np.float32)
         spectra = self.spectra(signal)
         return self.cross(spectra, spectra)
+
+
+def as_records(arrays: dict[str, np.ndarray]) -> np.ndarray:
+    """A record for each row, which is quicker to read and to cut than several arrays."""
+    kind = np.dtype([(name, array.dtype, array.shape[1:]) for name, array in arrays.items()], align=True)
+    return np.rec.fromarrays(list(arrays.values()), kind).view(kind, np.ndarray)
 
 
 def as_codes(features: np.ndarray) -> np.ndarray:
     return np.clip(np.rint(features / FEATURE_STEP), -127, 127).astype(np.int8)
 
 
-def voice_labels(voice: np.ndarray, widths: np.ndarray) -> np.ndarray:
+def _talking(voice: np.ndarray, widths: np.ndarray) -> np.ndarray:
     """1 for the blocks in which a voice with these band powers is talking, or just has been."""
     energy = voice @ widths
     talking = energy > TALK_RANGE * np.percentile(energy, 98) + 1e-6
-    held = maximum_filter1d(talking, TALK_HOLD_BLOCKS, origin=(TALK_HOLD_BLOCKS - 1) // 2)
+    held = maximum_filter1d(talking, TALK_HOLD_STEPS, origin=(TALK_HOLD_STEPS - 1) // 2)
     return held.astype(np.float32)
+
+
+def talk_targets(voice: np.ndarray, signal: np.ndarray, widths: np.ndarray) -> dict[str, np.ndarray]:
+    """What the losses need beside band powers. The `signal` is the `voice` and any keypad tones."""
+    talking = _talking(voice, widths)
+    return {
+        "talking": talking,
+        "signalling": _talking(signal, widths),
+        "voice_power": np.full(len(voice), talking @ voice @ widths / max(1, talking.sum()), np.float32),
+        "widths": np.broadcast_to(widths.astype(np.float16), voice.shape),
+    }

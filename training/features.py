@@ -9,6 +9,7 @@ import soundfile
 from aec.canceller.common.units import blocks_in
 from aec.canceller.suppress import noise_features
 from aec.canceller.suppress.bands import BANDS
+from aec.canceller.suppress.network import STRIDE
 from aec.canceller.trace import trace
 from aec.kernels.jit import entry
 from aec.simulate.dsp import Signal
@@ -20,16 +21,16 @@ FINGERPRINT_TOLERANCE = 0.02
 
 
 def analysed(far: Signal, mic: Signal, rate: int, blocks: int, *names: str, **options: Any) -> list[np.ndarray]:
-    """The echo network's features in each block of a call, and these other signals of the suppressor's analysis."""
+    """The echo network's features at each of its steps in a call, and these other signals of the analysis."""
     paths = [f"suppressor.analysis.{name}" for name in ("features.values", *names)]
     signals = trace(mic=mic, far=far, sample_rate=rate, names=paths, **options).signals
-    return [signal[:blocks] for signal in signals.values()]
+    return [signal[:blocks:STRIDE] for signal in signals.values()]
 
 
 def of_band_powers(powers: np.ndarray) -> np.ndarray:
     values = np.empty((len(powers), noise_features.FEATURES), np.float32)
     _describe_all(noise_features.new_noise_features(), powers, values)
-    return values
+    return values[::STRIDE]
 
 
 @entry
@@ -45,7 +46,7 @@ def of_reference_call(network: str) -> np.ndarray:
     (far, rate), (mic, _) = (soundfile.read(RECORDINGS / f"{name}.wav", dtype="float32") for name in ("far", "mic"))
     if network == "echo":
         return analysed(far, mic, rate, REFERENCE_BLOCKS)[0]
-    return of_band_powers(BandMeter(rate, blocks_in(4.0)).power(mic))
+    return of_band_powers(BandMeter(rate, blocks_in(4.0), stride=1).power(mic))
 
 
 def fingerprint(network: str) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The latest examples, on disk. Making one costs several training steps, so each is drawn a number of times."""
+"""The latest examples, on disk. Making one costs as much as a training step, so each is drawn a number of times."""
 
 import zlib
 from collections.abc import Iterator
@@ -7,10 +7,9 @@ from pathlib import Path
 import numpy as np
 from torch.utils.data import DataLoader, Dataset
 
+from training.bands import as_records
 from training.data.library import read_material
 from training.tasks import TASKS
-
-Arrays = dict[str, np.ndarray]
 
 
 class Examples(Dataset):
@@ -21,10 +20,7 @@ class Examples(Dataset):
         self._seed = [seed, zlib.crc32(split.encode())]
 
     def __getitem__(self, number: int) -> np.ndarray:
-        """As a record for each block, which is quicker to read than an archive of arrays."""
-        arrays = TASKS[self._task].example(np.random.default_rng([*self._seed, number]), self._material)
-        kind = np.dtype([(name, array.dtype, array.shape[1:]) for name, array in arrays.items()], align=True)
-        return np.rec.fromarrays(list(arrays.values()), kind)
+        return as_records(TASKS[self._task].example(np.random.default_rng([*self._seed, number]), self._material))
 
 
 class Pool:
@@ -39,9 +35,8 @@ class Pool:
     def __len__(self) -> int:
         return min(self.made, self._size)
 
-    def __getitem__(self, slot: int) -> Arrays:
-        records = np.load(self._folder / f"{slot}.npy")
-        return {name: records[name] for name in records.dtype.names}
+    def __getitem__(self, slot: int) -> np.ndarray:
+        return np.load(self._folder / f"{slot}.npy")
 
     def make_until(self, count: int) -> None:
         """Once the pool is full, each new example replaces the oldest."""

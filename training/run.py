@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -11,8 +11,10 @@ import click
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
-from training.batches import Batch, batches
+from aec.canceller.suppress.network import CHANNELS
+from training.batches import batches
 from training.data.library import decoded_sources
 from training.features import FINGERPRINT_TOLERANCE, fingerprint
 from training.model.muon import Muon
@@ -22,7 +24,8 @@ from training.pool import Examples, Pool
 from training.tasks import TASKS
 
 WARM_UP_STEPS = 100
-LARGEST_GRADIENT = 0.05
+LARGEST_GRADIENT = 0.1
+AVERAGED_SHARE = 0.02  # of a run's steps: the weights that are validated and kept are a running mean over so many
 VALIDATION_STREAMS = 16
 
 
@@ -50,11 +53,12 @@ class Run:
         self.fingerprint = fingerprint(settings.network)
         self.step, self.made, self.best = 0, 0, math.inf
         torch.manual_seed(settings.seed)
-        sizes = {"features": self.task.FEATURES, "embedding": self.task.EMBEDDING, "hidden": self.task.HIDDEN}
-        self.network, self.earlier_runs = read_weights(start) if start else (Network(**sizes), [])
-        if self.network.embed.in_features != self.task.FEATURES:
+        self.network, self.earlier_runs = read_weights(start) if start else (Network(**self.task.SIZES), [])
+        if self.network.first.weights.shape[1] != self.task.SIZES["band_features"]:
             raise click.ClickException(f"{start} does not fit the {settings.network} network's features")
         self.optimisers = self._optimisers(self.network.to(device))
+        decay = 1 - 1 / max(1, AVERAGED_SHARE * settings.steps)
+        self.average = AveragedModel(self.network, multi_avg_fn=get_ema_multi_avg_fn(decay))
         if (folder / "checkpoint.pt").exists():
             self._resume()
 
@@ -74,14 +78,14 @@ class Run:
                 self.best = total
                 record = asdict(settings) | {"best_step": self.step, "losses": losses, "sources": sources}
                 path = self.folder / f"{settings.network}.npz"
-                write_weights(self.network, path, self.fingerprint, [*self.earlier_runs, record])
+                write_weights(self.average.module, path, self.fingerprint, [*self.earlier_runs, record])
             self._save()
 
     def _optimisers(self, network: Network) -> list[torch.optim.Optimizer]:
-        matrices = [network.embed.weight, network.lstm.weight_ih_l0, network.lstm.weight_hh_l0, network.context.weight]
+        matrices = [value for name, value in network.named_parameters() if "weight" in name and len(value) >= CHANNELS]
         others = [each for each in network.parameters() if not any(each is matrix for matrix in matrices)]
         rate = self.settings.rate
-        return [Muon(matrices, rate, self.precision), torch.optim.Adam(others, rate, betas=(0.9, 0.99))]
+        return [Muon(matrices, rate, self.precision), torch.optim.Adam(others, rate, betas=(0.9, 0.99), fused=True)]
 
     def _pool(self, audio: Path, split: str, size: int, made: int, workers: int) -> Pool:
         seed = self.settings.seed * (split == "training")  # all runs are validated alike
@@ -91,8 +95,8 @@ class Run:
     def _learn(self, pool: Pool, last_step: int) -> None:
         """Its chance depends on the seed and the step alone, so a checkpoint need not hold it."""
         settings, rng = self.settings, np.random.default_rng([self.settings.seed, self.step])
-        lessons = (self.task.lesson(pool[rng.integers(len(pool))], rng) for _ in itertools.count())
-        scores = self._scores(batches(lessons, settings.streams, rng, self.device))
+        examples = (pool[rng.integers(len(pool))] for _ in itertools.count())
+        scores = self._scores(self.network, examples, settings.streams, rng)
         while self.step < last_step:
             pool.make_until(settings.first_examples + int(settings.fresh * self.step))
             self.step, self.made = self.step + 1, pool.made
@@ -105,21 +109,24 @@ class Run:
             for optimiser in self.optimisers:
                 optimiser.param_groups[0]["lr"] = share * settings.rate
                 optimiser.step()
+            self.average.update_parameters(self.network)
 
     @torch.no_grad()
     def _validate(self, pool: Pool) -> dict[str, float]:
-        rng, totals, count = np.random.default_rng(0), Counter(), 0
-        lessons = (self.task.lesson(pool[slot], rng) for slot in range(len(pool)))
-        for losses in self._scores(batches(lessons, min(VALIDATION_STREAMS, math.isqrt(len(pool))), rng, self.device)):
+        streams, totals, count = min(VALIDATION_STREAMS, math.isqrt(len(pool))), Counter(), 0
+        examples = (pool[slot] for slot in range(len(pool)))
+        for losses in self._scores(self.average.module, examples, streams, np.random.default_rng(0)):
             totals.update({name: value.item() for name, value in losses.items()})
             count += 1
         return {name: total / count for name, total in totals.items()}
 
-    def _scores(self, source: Iterable[Batch]) -> Iterator[dict[str, Tensor]]:
-        state = (torch.zeros(self.network.lstm.hidden_size, device=self.device),) * 2
-        for arrays, scored, carries in source:
-            state = tuple(part.detach() * carries for part in state)
-            gains, voice, state = self.network(arrays["features"], state, scored, self.precision)
+    def _scores(
+        self, network: Network, examples: Iterator[np.ndarray], streams: int, rng: np.random.Generator
+    ) -> Iterator[dict[str, Tensor]]:
+        state, lessons = network.fresh_state(streams), (self.task.lesson(example, rng) for example in examples)
+        for arrays, carries in batches(lessons, streams, rng, self.device):
+            state = [part.detach() * carries[:, None] for part in state]
+            gains, voice, state = network(arrays["features"], state, self.precision)
             yield self.task.loss(gains, voice, arrays)
 
     def _total(self, losses: dict[str, Tensor] | dict[str, float]) -> Tensor | float:
@@ -134,7 +141,7 @@ class Run:
             "settings": asdict(self.settings),
             "fingerprint": self.fingerprint.tolist(),
             "progress": (self.step, self.made, self.best, self.earlier_runs),
-            "states": [part.state_dict() for part in (self.network, *self.optimisers)],
+            "states": [part.state_dict() for part in (self.network, self.average, *self.optimisers)],
         }
         torch.save(checkpoint, draft := self.folder / "draft.pt")
         draft.replace(self.folder / "checkpoint.pt")
@@ -148,5 +155,5 @@ class Run:
         if not np.allclose(checkpoint["fingerprint"], self.fingerprint, atol=FINGERPRINT_TOLERANCE):
             raise click.ClickException(f"the features have changed since the run in {self.folder} began. {advice}")
         self.step, self.made, self.best, self.earlier_runs = checkpoint["progress"]
-        for part, state in zip((self.network, *self.optimisers), checkpoint["states"], strict=True):
+        for part, state in zip((self.network, self.average, *self.optimisers), checkpoint["states"], strict=True):
             part.load_state_dict(state)

@@ -14,10 +14,12 @@ def any_noise(s: Studio) -> Signal:
 
 
 def recorded(s: Studio) -> Signal:
-    noise = s.loop(s.material.noise, 0.75, 1.33)
+    """At another speed, in another colour and at times backward or in a room, so that a few recordings go far."""
+    noise = s.loop(s.material.noise, *s.pick([(0.8, 1.25), (0.5, 1.8)]))
     if s.truth["as_recorded"]:
         return noise
-    return s.equalise(noise, ripple_db=s.between(0, 4), tilt_db=s.between(-1.5, 1.5))
+    noise = s.equalise(noise[:: s.pick([1, 1, 1, -1])], ripple_db=s.between(0, 6), tilt_db=s.between(-2.5, 2))
+    return convolve(noise, rooms.response(s, s.log_between(0.2, 1), s.between(-8, 8))) if s.chance(0.25) else noise
 
 
 def steady(s: Studio) -> Signal:

@@ -77,6 +77,11 @@ def test_no_quarter_second_of_a_voice_is_lost_where_there_is_no_echo():
     assert min(worst_quarter_second_db(draw_call(seed, MATERIAL, **scene)) for seed in range(8)) > -10
 
 
+def test_no_quarter_second_of_a_voice_is_lost_behind_a_microphones_gain_control():
+    scene = TURNS | {"troubles": {"mic_gain_control": 1}}
+    assert min(worst_quarter_second_db(draw_call(seed, MATERIAL, **scene)) for seed in range(8)) > -10
+
+
 @pytest.mark.parametrize("first_s", [0.1, 0.3])
 def test_a_talkers_first_loud_sounds_over_a_distorted_echo_are_kept(first_s):
     for number, start in enumerate(np.arange(3, 11, 0.9)):

@@ -40,29 +40,43 @@ def test_the_weights_name_their_settings_and_only_sources_of_the_manifest(name):
 
 def test_weights_for_other_features_are_refused(name):
     with pytest.raises(ValueError, match="features"):
-        new_network(load_weights(name), SIZES[name] + 2)
+        new_network(load_weights(name), SIZES[name] + 64)
 
 
 def plain_network(name, inputs):
-    """In float64 numpy, from the shipped file: each block's gains, and last the odds of a voice."""
+    """In float64 numpy, from the shipped file: each step's gains, and last the probability of a voice."""
     w = dict(np.load(stored(name)))
+    memories = {"encoder": np.zeros((16, 64)), "decoder": np.zeros((16, 64))}
 
     def dense(name, x):
-        return (w[f"{name}_weights"] @ x.astype(float)) * w[f"{name}_scales"] + w[f"{name}_bias"]
+        return (w[f"{name}.weights"] @ x.astype(float)) * w[f"{name}.scales"] + w[f"{name}.bias"]
+
+    def mix(name, rows):
+        return w[f"{name}.weights"] @ rows + w[f"{name}.bias"]
+
+    def rectified(x):
+        return np.maximum(x, 0.1 * x)
 
     def sigmoid(x):
         return 0.5 + 0.5 * np.tanh(x / 2)
 
-    hidden = cells = np.zeros(len(w["gates_bias"]) // 4)
+    def stage(name, rows):
+        gates, targets = np.split(mix(f"{name}.gates", rows), 2)
+        memories[name] += (0.5 + 0.5 * gates / (1 + abs(gates))) ** 2 * (targets - memories[name])
+        padded = np.pad(memories[name], [(0, 0), (1, 1)])
+        return rows[:16] + rectified(mix(f"{name}.neighbours", np.r_[memories[name], padded[:, :-2], padded[:, 2:]]))
+
+    hidden = cells = np.zeros(len(w["embed.bias"]))
     for x in inputs:
-        joined = np.concatenate([np.maximum(dense("embed", x), 0), hidden])
-        enter, keep, candidate, leave = np.split(dense("gates", joined), 4)
+        rows = stage("encoder", rectified(mix("first", x[: len(x) // 64 * 64].reshape(-1, 64))))
+        summary = mix("summary", rows).ravel()
+        embedding = dense("embed", np.r_[summary, x[len(summary) - w["embed.weights"].shape[1] :]])
+        enter, keep, candidate, leave = np.split(dense("gates", np.r_[np.maximum(embedding, 0), hidden]), 4)
         cells = sigmoid(keep) * cells + sigmoid(enter) * np.tanh(candidate)
         hidden = sigmoid(leave) * np.tanh(cells)
         context = dense("context", hidden).reshape(-1, 64)
-        rows = np.concatenate([x[: len(x) // 64 * 64].reshape(-1, 64), context])
-        logits = context[0] + w["local_out"] @ np.maximum(w["local"] @ rows + w["local_bias"], 0)
-        yield sigmoid(np.append(logits, w["voice"] @ np.append(hidden, 1)))
+        keep, remove = rectified(mix("last", stage("decoder", np.r_[rows, context])))
+        yield sigmoid(np.append(context[0] + keep - remove, w["voice"] @ np.append(hidden, 1)))
 
 
 @entry

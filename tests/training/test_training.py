@@ -14,12 +14,12 @@ require(importlib.util.find_spec("torch"), "the train extra")
 
 import torch  # noqa: E402
 
+from aec.canceller.suppress.band_layers import LINEAR, RECTIFIED  # noqa: E402
 from training import features, run  # noqa: E402
 from training.__main__ import main  # noqa: E402
 from training.bands import as_codes  # noqa: E402
-from training.blend import main as blend  # noqa: E402
 from training.data.__main__ import main as get_audio  # noqa: E402
-from training.model import local_layer  # noqa: E402
+from training.model import band_layers  # noqa: E402
 from training.model.weights import read_weights, write_weights  # noqa: E402
 
 from tests.canceller.test_networks import plain_network  # noqa: E402  # isort: skip
@@ -77,15 +77,6 @@ def test_a_stopped_run_resumes_to_the_same_weights(train, tmp_path, monkeypatch)
     assert "the features have changed" in train("noise", tmp_path / "parts").output
 
 
-def test_a_blend_lies_between_a_runs_start_and_its_end(train, tmp_path):
-    train("noise", tmp_path, "--start", shipped("noise"))
-    start, end, mixed = map(str, (shipped("noise"), tmp_path / "noise.npz", tmp_path / "blend.npz"))
-    assert CliRunner().invoke(blend, [start, end, "0.25", mixed]).exit_code == 0
-    first, last, between = (np.load(path)["local"] for path in (start, end, mixed))
-    assert between == pytest.approx(0.75 * first + 0.25 * last, abs=1e-5) and np.abs(last - first).max() > 1e-3
-    assert "was not trained from" in CliRunner().invoke(blend, [end, start, "0.25", mixed]).output
-
-
 def test_the_other_networks_weights_are_refused(train, tmp_path):
     assert "does not fit" in train("noise", tmp_path, "--start", shipped("echo")).output
 
@@ -94,8 +85,7 @@ def test_the_other_networks_weights_are_refused(train, tmp_path):
 def test_the_torch_network_is_the_shipped_one(tmp_path, network):
     model, runs = read_weights(shipped(network))
     codes = as_codes(features.of_reference_call(network)[:200])
-    state = (torch.zeros(1, 1, model.lstm.hidden_size),) * 2
-    gains, voice, _ = model(torch.from_numpy(codes)[:, None], state, slice(None), torch.float32)
+    gains, voice, _ = model(torch.from_numpy(codes)[:, None], model.fresh_state(1), torch.float32)
     outputs = torch.cat([gains[:, 0], voice.sigmoid()], dim=1).detach().numpy()
     assert outputs == pytest.approx(np.array(list(plain_network(network, codes / 32))), abs=1e-3)
 
@@ -106,10 +96,21 @@ def test_the_torch_network_is_the_shipped_one(tmp_path, network):
     assert all(np.allclose(array, before[name]) for name, array in after.items())
 
 
-def test_the_local_layers_kernels_match_its_torch_form_which_a_gpu_runs():
+def assert_same_values_and_gradients(first, second, shapes, *others):
     torch.manual_seed(0)
-    codes = torch.randint(-100, 100, (7, 15 * 64 + 32), dtype=torch.int8)
-    inputs = [torch.randn(shape, requires_grad=True) for shape in ((7, 4 * 64), (16, 19), (16, 64), (16,))]
-    outputs = [layer(codes, *inputs) for layer in (local_layer.InKernels.apply, local_layer.in_torch)]
-    results = [(out, *torch.autograd.grad(out.square().mean(), inputs)) for out in outputs]
-    torch.testing.assert_close(*results, rtol=1e-3, atol=1e-3)
+    inputs = [torch.randn(shape, requires_grad=True) for shape in shapes]
+    outputs = [layer(*inputs, *others) for layer in (first, second)]
+    results = [(out, *torch.autograd.grad(out.square().sum(), inputs)) for out in outputs]
+    torch.testing.assert_close(*results, rtol=1e-3, atol=0.02)
+
+
+@pytest.mark.parametrize(("inputs", "slope"), [(6, LINEAR), (18, RECTIFIED)], ids=["alone", "with neighbours"])
+def test_a_mixs_kernels_match_its_torch_form_which_a_gpu_runs(inputs, slope):
+    shapes = (5, 3, 6, 64), (4, inputs), (4, 64)
+    assert_same_values_and_gradients(band_layers.MixInKernels.apply, band_layers.mix_in_torch, shapes, slope)
+
+
+def test_a_memorys_kernels_match_its_torch_form():
+    memory = torch.linspace(-1, 1, 3 * 4 * 64).view(3, 4, 64)
+    layers = band_layers.FollowInKernels.apply, band_layers.follow_in_torch
+    assert_same_values_and_gradients(*layers, [(5, 3, 8, 64)], memory)

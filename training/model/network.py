@@ -3,37 +3,68 @@
 import torch
 from torch import Tensor, nn
 
+from aec.canceller.suppress.band_layers import LINEAR, RECTIFIED
 from aec.canceller.suppress.bands import BANDS
+from aec.canceller.suppress.network import CHANNELS, CONTEXT, SUMMARY
 from training.bands import FEATURE_STEP
-from training.model import local_layer
-from training.model.local_layer import CONTEXT, UNITS
+from training.model import band_layers
 
-State = tuple[Tensor, Tensor]
+State = list[Tensor]  # each has a row for each stream
+
+
+class Mix(nn.Module):
+    def __init__(self, inputs: int, outputs: int, *, slope: float = LINEAR, size: float = 1) -> None:
+        super().__init__()
+        self.weights = nn.Parameter(torch.randn(outputs, inputs) * size / inputs**0.5)
+        self.shared_bias = nn.Parameter(torch.zeros(outputs, 1))  # learns faster than each band's own
+        self.own_bias = nn.Parameter(torch.zeros(outputs, BANDS))
+        self.slope = slope
+
+    def forward(self, rows: Tensor) -> Tensor:
+        mix = band_layers.MixInKernels.apply if rows.is_cpu else band_layers.mix_in_torch
+        return mix(rows, self.weights, self.shared_bias + self.own_bias, self.slope)
+
+
+class Stage(nn.Module):
+    def __init__(self, inputs: int) -> None:
+        super().__init__()
+        self.gates, self.neighbours = Mix(inputs, 2 * CHANNELS), Mix(3 * CHANNELS, CHANNELS, slope=RECTIFIED)
+        self.gates.shared_bias.data[:CHANNELS, 0] = torch.linspace(-3, 5, CHANNELS)  # memories up to a second long
+
+    def forward(self, rows: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        follow = band_layers.FollowInKernels.apply if rows.is_cpu else band_layers.follow_in_torch
+        memories = follow(self.gates(rows), memory.view(-1, CHANNELS, BANDS))
+        return rows[:, :, :CHANNELS] + self.neighbours(memories), memories[-1].flatten(1)
 
 
 class Network(nn.Module):
-    def __init__(self, *, features: int, embedding: int, hidden: int) -> None:
+    def __init__(self, *, band_features: int, whole_features: int, hidden: int) -> None:
+        """The LSTM reads the last `whole_features` of the features itself, beside the summary."""
         super().__init__()
-        self.embed = nn.Linear(features, embedding)
-        self.lstm = nn.LSTM(embedding, hidden)
-        self.context = nn.Linear(hidden, CONTEXT * BANDS)
-        self.voice = nn.Linear(hidden, 1)
-        self.local = nn.Parameter(0.25 * torch.randn(UNITS, features // BANDS + CONTEXT))
-        self.local_bias = nn.Parameter(torch.zeros(UNITS, BANDS))
-        self.local_out = nn.Parameter(0.1 * torch.randn(UNITS))
-        with torch.no_grad():  # memories from two blocks to two seconds long, from the start
-            self.lstm.bias_hh_l0[hidden : 2 * hidden] = torch.linspace(0, 5, hidden)
-            self.lstm.bias_hh_l0[:hidden] = -torch.linspace(0, 4, hidden)
+        self.own_features, self.whole_features = band_features * BANDS, whole_features
+        self.first, self.encoder = Mix(band_features, CHANNELS, slope=RECTIFIED), Stage(CHANNELS)
+        self.summary = Mix(CHANNELS, SUMMARY)
+        self.embed = nn.Linear(SUMMARY * BANDS + whole_features, hidden)
+        self.lstm = nn.LSTM(hidden, hidden)
+        self.context, self.voice = nn.Linear(hidden, CONTEXT * BANDS), nn.Linear(hidden, 1)
+        self.decoder, self.last = Stage(CHANNELS + CONTEXT), Mix(CHANNELS, 2, slope=RECTIFIED, size=0.4)
+        self.lstm.bias_hh_l0.data[:hidden] = -torch.linspace(0, 3, hidden)  # likewise
+        self.lstm.bias_hh_l0.data[hidden : 2 * hidden] = torch.linspace(0, 4, hidden)
 
-    def forward(
-        self, codes: Tensor, state: State, scored: slice, precision: torch.dtype
-    ) -> tuple[Tensor, Tensor, State]:
-        """From stored features of shape (blocks, streams, features), the `scored` blocks' gains and voice logits."""
+    def fresh_state(self, streams: int) -> State:
+        sizes = (CHANNELS * BANDS,) * 2 + (self.lstm.hidden_size,) * 2
+        return [self.voice.bias.new_zeros(streams, size) for size in sizes]
+
+    def forward(self, codes: Tensor, state: State, precision: torch.dtype) -> tuple[Tensor, Tensor, State]:
+        """From stored features of shape (steps, streams, features), the gains and the voice's logits."""
+        parts = codes[..., : self.own_features], codes[..., -self.whole_features :]
+        own, whole = (part.float().mul_(FEATURE_STEP) for part in parts)
+        rows, early = self.encoder(self.first(own.unflatten(2, (-1, BANDS))), state[0])
         with torch.autocast(codes.device.type, precision, enabled=precision != torch.float32):
-            embedding = torch.relu(self.embed(codes.to(precision).mul_(FEATURE_STEP)))
-            hidden, state = self.lstm(embedding, tuple(part.to(precision) for part in state))
-            hidden = hidden[scored].contiguous()
-            context, voice = self.context(hidden).flatten(0, 1).float(), self.voice(hidden)[..., 0].float()
-        weigh = local_layer.InKernels.apply if codes.is_cpu else local_layer.in_torch
-        local = weigh(codes[scored].flatten(0, 1), context, self.local, self.local_bias, self.local_out)
-        return torch.sigmoid(context[:, :BANDS] + local).view(*voice.shape, BANDS), voice, state
+            embedding = torch.relu(self.embed(torch.cat([self.summary(rows).flatten(2), whole], dim=2)))
+            hidden, (latest, cells) = self.lstm(embedding, [part[None].to(precision) for part in state[2:]])
+            context = self.context(hidden).float().unflatten(2, (-1, BANDS))
+        rows, late = self.decoder(torch.cat([rows, context], dim=2), state[1])
+        keep, remove = self.last(rows).unbind(2)
+        gains = torch.sigmoid(context[:, :, 0] + keep - remove)
+        return gains, self.voice(hidden.float())[..., 0], [early, late, latest[0], cells[0]]

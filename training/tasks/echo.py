@@ -1,5 +1,8 @@
 """The echo network learns from calls that have passed the real linear stage. It is to keep all but the echo."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -8,21 +11,29 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from aec.canceller.common.units import blocks_in
 from aec.canceller.suppress import echo_features
 from aec.simulate import Call, Material, draw_call
-from aec.simulate.dsp import rms
-from training.bands import LONGEST_BLOCK_S, BandMeter, as_codes, voice_labels
+from aec.simulate.dsp import active_rms, gain, rms
+from training.bands import LONGEST_BLOCK_S, BandMeter, as_codes, talk_targets
 from training.features import analysed
-from training.tasks.envelopes import envelope_error
+from training.loss import INAUDIBLE, sound_terms
 
-FEATURES, EMBEDDING, HIDDEN = echo_features.FEATURES, 128, 160
-CALL_BLOCKS, OPENING_BLOCKS = blocks_in(15.36), blocks_in(4.608)
-OPENINGS = 0.5  # of the examples are only a call's first seconds, which are its hardest
-HARSH, NOISY = 0.35, 0.3  # the shares with poor devices, and with a noise that starts
-LINES, PROCESSED = 0.12, 0.2  # on a telephone line, and behind a driver that leaves the filter nothing to model
-RATES = {16_000: 0.82, 48_000: 0.13, 44_100: 0.02, 32_000: 0.01, 24_000: 0.02}
-LINE_TROUBLES = {"eight_bits": 0.7, "lost_packets": 0.5, "keypad": 0.2, "packet_slips": 0.6}
+SIZES = {"band_features": echo_features.BAND_FEATURES, "whole_features": echo_features.CALL_FEATURES, "hidden": 128}
+CALL_BLOCKS, SHORT_BLOCKS, OPENING_BLOCKS = blocks_in(15.36), blocks_in(9.216), blocks_in(4.608)
+RATES = {16_000: 0.85, 48_000: 0.1, 44_100: 0.02, 32_000: 0.01, 24_000: 0.02}
+
+# Shares of the examples.
+ALONE, NOISY_TALK = 0.05, 0.05  # a talker in a noisy room, with nothing playing and under an echo
+OPENINGS = 0.5  # of the others are only a call's first seconds, which are its hardest
+HARSH, NOISE_STARTS = 0.35, 0.25  # with poor devices, and with a noise that starts
+LINES, PROCESSED = 0.12, 0.22  # on a telephone line, and behind a driver that leaves the filter nothing to model
+OTHER_FILTERS = 0.05  # of the narrower calls pass a filter that users may choose instead of the default
+
+TALKS = {"monologue": 0.6, "turns": 0.3, "words": 0.1}
+ROOM_TROUBLES = {"room_noise": 1, "noise_starts": 0.12, "noise_surges": 0.12, "distant_talker": 0.25, "thin_voice": 0.2}
+ALONE_TROUBLES = {"whisper": 0.04, "laugh": 0.04, "scream": 0.04, "held_notes": 0.04, "keypad": 0.05}
+ALONE_TROUBLES |= {"talker_turns_away": 0.1, "telephone_band": 0.03, "mic_muted": 0.04} | ROOM_TROUBLES
+LINE_TROUBLES = {"eight_bits": 0.7, "lost_packets": 0.5, "keypad": 0.25, "packet_slips": 0.6}
 PROCESSED_TROUBLES = {"restless_path": 0.7, "half_cancelled": 0.55, "playback_stalls": 0.2, "far_noise": 0.8}
 PROCESSED_TROUBLES |= {"opens_to_voices": 0.45, "noise_reduction": 0.5, "distortion": 0.7, "whisper": 0}
-OTHER_FILTERS = 0.05  # of the narrower calls pass a filter that users may choose instead of the default
 FILTERS = [
     {"algorithm": "nlms"},
     {"tail_ms": 48},
@@ -32,96 +43,85 @@ FILTERS = [
 ]
 LOUDEST = 30  # magnitudes are stored relative to the mic's mean, and a burst's are cut to this
 
-COMPRESSION = 0.3  # loudness grows about as magnitude to this power
-INAUDIBLE = 1e-7  # a band's power, relative to the mic's mean
-LEFTOVER_ALONE, LEFTOVER_IN_TALK = 6.0, 2.5  # the weight of leftover echo against that of missing voice
-MISSING_NOISE = 0.3  # a listener hardly minds when a clatter goes with the echo
-WEIGHTS = {"loudness": 1, "fidelity": 0.004, "envelopes": 0.025, "words": 0.01, "voice": 0.06}
+LEFTOVER = 6.0, 2.5
 CLEAR_SHARE, LEAST_TALK_WEIGHT = 0.5, 0.15
-WORD_BLOCKS = blocks_in(0.384) // 2  # of the scored ones
+WEIGHTS = {"loudness": 1, "fidelity": 0.004, "envelopes": 0.05, "words": 0.015, "disturbance": 0.012, "voice": 0.05}
 
 
 def example(rng: np.random.Generator, material: Material) -> dict[str, np.ndarray]:
-    blocks = OPENING_BLOCKS if rng.random() < OPENINGS else CALL_BLOCKS
-    call = _call(rng, material, blocks)
+    """Arrays with a row for each of the network's steps."""
+    if (lot := rng.random()) < ALONE + NOISY_TALK:
+        call = _noisy_call(rng, material, blocks := SHORT_BLOCKS, alone=lot < ALONE)
+    else:
+        call = _call(rng, material, blocks := OPENING_BLOCKS if rng.random() < OPENINGS else CALL_BLOCKS)
     options = FILTERS[rng.integers(len(FILTERS))] if rng.random() < OTHER_FILTERS and call.rate <= 16_000 else {}
     names = "seen.error", "noise.power", "playback.echo_possible"
     features, error, floor, echo_possible = analysed(call.far, call.mic, call.rate, blocks, *names, **options)
-    meter = BandMeter(call.rate, blocks)
-    voice, tones, noise = map(meter.power, (call.voice, call.tones, call.noise - call.noise.mean()))
-    powers = np.stack([error / meter.unit, floor / meter.unit, noise, voice + tones], axis=1)
-    mic_power = rms(call.echo + call.voice + call.tones + call.noise - call.noise.mean()) ** 2  # without any burst
+    meter, noise = BandMeter(call.rate, blocks), call.noise - call.noise.mean()
+    mic_power = rms(call.echo + call.voice + call.tones + noise) ** 2  # without any burst
+    voice, tones, noise = (meter.power(part) / mic_power for part in (call.voice, call.tones, noise))
+    powers = np.stack([*(np.array([error, floor]) / (meter.unit * mic_power)), noise, voice + tones], axis=1)
     return {
         "features": as_codes(features),
         "echo_possible": echo_possible,
-        "magnitudes": np.minimum(np.sqrt(powers / mic_power), LOUDEST).astype(np.float16),
-        "talking": voice_labels(voice / mic_power, meter.widths),
-        "signalling": voice_labels((voice + tones) / mic_power, meter.widths),
-        "widths": np.broadcast_to(meter.widths.astype(np.float16), voice.shape),
-    }
+        "magnitudes": np.minimum(np.sqrt(powers), LOUDEST).astype(np.float16),
+    } | talk_targets(voice, voice + tones, meter.widths)
 
 
 def _call(rng: np.random.Generator, material: Material, blocks: int) -> Call:
-    options, troubles = {"rate": int(rng.choice(list(RATES), p=list(RATES.values())))}, {}
+    options, troubles = {}, {}
     if rng.random() < HARSH:
         options |= {"harshness": 2.5, "good_device": False}
     if blocks == OPENING_BLOCKS and rng.random() < 0.35:
         options["talk"] = "interruption"
     if rng.random() < PROCESSED:
         options["good_device"], troubles = False, PROCESSED_TROUBLES
-        if rng.random() < 0.3:
+        if rng.random() < 0.25:
             options["talk"] = "none"
     elif rng.random() < LINES:
         options["rate"], troubles = int(rng.choice([8000, 8000, 16_000])), LINE_TROUBLES
-    if rng.random() < NOISY:
+    if rng.random() < NOISE_STARTS:
         troubles = troubles | {"noise_starts": 0.9, "noise_surges": 0.3}
-    seconds, channels = blocks * LONGEST_BLOCK_S, 2 if rng.random() < 0.03 else 1
-    seed = int(rng.integers(2**63))
-    return draw_call(seed, material, seconds=seconds, far_channels=channels, troubles=troubles, **options)
+    return _draw(rng, material, blocks, far_channels=2 if rng.random() < 0.03 else 1, troubles=troubles, **options)
 
 
-def lesson(stored: dict[str, np.ndarray], _: np.random.Generator) -> dict[str, np.ndarray]:
+def _noisy_call(rng: np.random.Generator, material: Material, blocks: int, *, alone: bool) -> Call:
+    """Most are noisier than any call of the simulator's own. Of those with no echo, some are as good as clean."""
+    options = {"talk": _choose(rng, TALKS), "harshness": float(not alone and rng.random() < 0.5)}
+    options |= {"troubles": ALONE_TROUBLES, "far_end": "none"} if alone else {"troubles": ROOM_TROUBLES}
+    options |= {"rate": 8000} if rng.random() < 0.05 else {}
+    call = _draw(rng, material, blocks, noise_db=rng.uniform(-95, -45), **options)
+    snr_db = rng.uniform(25, 75) if alone and rng.random() < 0.15 else rng.uniform(-5, 20)
+    noise = call.noise - call.noise.mean()
+    noise *= active_rms(call.voice + call.tones) / rms(noise) / gain(snr_db)
+    return replace(call, noise=noise, mic=call.mic - call.noise + noise)
+
+
+def _draw(rng: np.random.Generator, material: Material, blocks: int, **options: Any) -> Call:
+    options.setdefault("rate", _choose(rng, RATES))
+    return draw_call(int(rng.integers(2**63)), material, seconds=blocks * LONGEST_BLOCK_S, **options)
+
+
+def _choose(rng: np.random.Generator, shares: dict[Any, float]) -> Any:
+    return list(shares)[rng.choice(len(shares), p=list(shares.values()))]
+
+
+def lesson(stored: np.ndarray, _: np.random.Generator) -> np.ndarray:
     return stored
 
 
 def loss(gains: Tensor, voice_logits: Tensor, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-    """The error in loudness; the log of each chunk's error, which also minds the easy calls; and lost words."""
-    gains = torch.where(batch["echo_possible"][..., None], gains, 1.0)
-    magnitudes, widths, active = batch["magnitudes"].float(), batch["widths"][0].float(), batch["signalling"]
-    error, floor, noise, signal = (magnitudes[:, :, row] ** 2 + INAUDIBLE for row in range(4))
-    wanted = torch.minimum(noise + signal, 1.5 * error)
-    out = torch.lerp(torch.minimum(floor, error), error, gains**2)  # the room's noise is kept or put back
-    excess = torch.exp(COMPRESSION / 2 * out.log()) - torch.exp(COMPRESSION / 2 * wanted.log())
-    leftover_weight = LEFTOVER_ALONE + (LEFTOVER_IN_TALK - LEFTOVER_ALONE) * active[..., None]
-    missing_weight = MISSING_NOISE + (1 - MISSING_NOISE) * active[..., None]
-    loudness = excess**2 * (torch.where(excess > 0, leftover_weight, missing_weight) * (widths > 0))
-
-    envelopes = envelope_error(out, wanted, widths, batch["talking"])
-    out = out.sqrt()
-    missed = (out - wanted.sqrt()) ** 2 * torch.where(excess > 0, 1.0, missing_weight)
-    missed = missed.mean(dim=0).mul(widths).sum(dim=1)
-    enough = 1e-3 * wanted.mean(dim=0).mul(widths).sum(dim=1) + 1e-5 * widths.sum(dim=1)
-    return {
-        "loudness": loudness.mean(),
-        "fidelity": torch.log1p(missed / enough).mean(),
-        "envelopes": envelopes,
-        "words": _lost_words(out, torch.minimum(magnitudes[:, :, 3], magnitudes[:, :, 0]), widths, active),
-        "voice": _misjudged_talk(voice_logits, batch["talking"], (signal * widths).sum(2) / (error * widths).sum(2)),
-    }
+    error, floor, noise, signal = (row.float().square() + INAUDIBLE for row in batch["magnitudes"].unbind(2))
+    shares = torch.where(batch["echo_possible"][..., None], gains.square(), 1.0)
+    out = torch.lerp(torch.minimum(floor, error), error, shares)  # the room's noise is kept or put back
+    voice, wanted = (torch.minimum(power, 1.5 * error) for power in (signal, signal + noise))
+    widths = batch["widths"][0].float()
+    share = (signal * widths).sum(dim=2) / (error * widths).sum(dim=2)
+    talk = _misjudged_talk(voice_logits, batch["talking"], share)
+    return sound_terms(out, voice, wanted, error, LEFTOVER, batch) | {"voice": talk}
 
 
 def _misjudged_talk(logits: Tensor, talking: Tensor, share: Tensor) -> Tensor:
     """A voice counts less where it is a small `share` of the sound, or any unclear sound would be taken for one."""
     weight = torch.where(talking > 0, (share / CLEAR_SHARE).clamp(LEAST_TALK_WEIGHT, 1), 1.0)
     return binary_cross_entropy_with_logits(logits, talking, weight)
-
-
-def _lost_words(out: Tensor, signal: Tensor, widths: Tensor, active: Tensor) -> Tensor:
-    """The squared log of the share that is kept of each word's length of voice or tones. Both are magnitudes."""
-    weight = signal * widths * active[..., None]
-    kept, spoken = (
-        (weight * part).sum(dim=2).unflatten(0, (-1, WORD_BLOCKS)).sum(dim=1)
-        for part in (torch.minimum(out, signal), signal)
-    )
-    share_spoken = active.unflatten(0, (-1, WORD_BLOCKS)).mean(dim=1)
-    return (torch.log((kept + 0.03 * spoken + 1e-6) / (1.03 * spoken + 1e-6)) ** 2 * share_spoken).mean()

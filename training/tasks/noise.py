@@ -4,26 +4,29 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from aec.canceller.common.units import blocks_in
 from aec.canceller.suppress import noise_features
 from aec.canceller.suppress.bands import BANDS
+from aec.canceller.suppress.network import STRIDE
 from aec.simulate import Material, draw_call
 from aec.simulate.dsp import at_level
-from training.bands import LONGEST_BLOCK_S, BandMeter, as_codes, voice_labels
+from training.bands import LONGEST_BLOCK_S, BandMeter, as_codes, as_records, talk_targets
 from training.features import of_band_powers
-from training.tasks.envelopes import envelope_error
+from training.loss import INAUDIBLE, loudness, sound_terms
 
-FEATURES, EMBEDDING, HIDDEN = noise_features.FEATURES, 192, 192
-BLOCKS = 1536
+SIZES = {"band_features": noise_features.BAND_FEATURES, "whole_features": noise_features.FEATURES, "hidden": 192}
+BLOCKS = blocks_in(11.52)
 RATES = {16_000: 0.84, 48_000: 0.1, 32_000: 0.01, 8_000: 0.05}
-TALKS = {"monologue": 0.55, "turns": 0.33, "words": 0.12}
-TROUBLES = {"whisper": 0.04, "laugh": 0.05, "scream": 0.05, "held_notes": 0.05, "keypad": 0.05}
-TROUBLES |= {"talker_turns_away": 0.1, "distant_talker": 0.3, "telephone_band": 0.03}
+TALKS = {"monologue": 0.72, "turns": 0.2, "words": 0.08}
+TROUBLES = {"whisper": 0.04, "laugh": 0.04, "scream": 0.04, "held_notes": 0.04, "keypad": 0.06}
+TROUBLES |= {"talker_turns_away": 0.1, "distant_talker": 0.25, "telephone_band": 0.03}
 TROUBLES |= {"room_noise": 1, "noise_starts": 0.15, "noise_surges": 0.1}
 
-COMPRESSION = 0.3  # loudness grows about as magnitude to this power
-PHASE_WEIGHT = 0.2  # a band whose phase is the noise's is worth less than its magnitude says
-INAUDIBLE = 1e-7  # a band's power, relative to the voice's mean
-WEIGHTS = {"loudness": 1, "fidelity": 0.003, "envelopes": 0.08}
+NEARLY_CLEAN, UNDER_ECHO = 0.13, 0.2  # shares of the lessons
+
+LEFTOVER = 1.5, 1.0
+WEIGHTS = {"loudness": 1, "fidelity": 0.004, "envelopes": 0.07, "words": 0.008, "disturbance": 0.015}
+WEIGHTS |= {"phase": 0.55, "flutter": 0.12}
 
 
 def example(rng: np.random.Generator, material: Material) -> dict[str, np.ndarray]:
@@ -40,7 +43,7 @@ def example(rng: np.random.Generator, material: Material) -> dict[str, np.ndarra
         voice_db=0,
         noise_db=rng.uniform(-95, -50),
     )
-    meter = BandMeter(call.rate, BLOCKS)
+    meter = BandMeter(call.rate, BLOCKS, stride=1)
     spectra = [meter.spectra(at_level(sound)) for sound in (call.voice + call.tones, call.noise)]
     magnitudes = [np.sqrt(meter.cross(spectrum, spectrum)) for spectrum in spectra]
     cosine = meter.cross(*spectra) / (magnitudes[0] * magnitudes[1] + 1e-12)
@@ -50,19 +53,28 @@ def example(rng: np.random.Generator, material: Material) -> dict[str, np.ndarra
     }
 
 
-def lesson(stored: dict[str, np.ndarray], rng: np.random.Generator) -> dict[str, np.ndarray]:
+def lesson(stored: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     voice, noise, cosine = torch.from_numpy(stored["bands"]).float().numpy().swapaxes(0, 1)
-    snr_db = rng.uniform(25, 70) if rng.random() < 0.17 else rng.uniform(-6, 22)
+    snr_db = rng.uniform(25, 70) if rng.random() < NEARLY_CLEAN else rng.uniform(-5, 20)
+    noise = np.roll(noise, rng.integers(len(noise)) * rng.integers(2), axis=0)
     voice, noise = voice * _colour(rng, 2), noise * (_colour(rng, 3) * np.float32(10 ** (-snr_db / 20)))
-    shared = voice * (voice + cosine * noise)
-    mixed = np.maximum(shared + noise * (noise + cosine * voice), 0)
-    targets = np.stack([mixed, voice * voice, shared], axis=1)
-    return {
-        "features": as_codes(of_band_powers(mixed)),
-        "powers": targets,
-        "talking": voice_labels(targets[:, 1], stored["widths"][0].astype(np.float32)),
-        "widths": stored["widths"],
-    }
+    if rng.random() < UNDER_ECHO:
+        voice, noise = np.stack([voice, noise]) * _echo_gains(rng)
+    mixed = np.maximum(voice * (voice + 2 * cosine * noise) + noise * noise, 0)
+    in_phase = np.clip((voice + cosine * noise) / np.sqrt(mixed + 1e-12), -1, 1)  # the cosine between voice and mix
+    voice, widths = voice[::STRIDE] ** 2, stored["widths"][0].astype(np.float32)
+    arrays = {"features": as_codes(of_band_powers(mixed)), "mixed": mixed[::STRIDE], "voice": voice}
+    arrays["in_phase"] = in_phase[::STRIDE]
+    return as_records(arrays | talk_targets(voice, voice, widths))
+
+
+def _echo_gains(rng: np.random.Generator) -> np.ndarray:
+    """Patches are missing from what the echo network has passed, and what is left of a word is still no noise."""
+    knots = torch.from_numpy(
+        rng.standard_normal((1, 1, BLOCKS // rng.integers(6, 40), rng.integers(3, 24)), np.float32)
+    )
+    patches = torch.nn.functional.interpolate(knots, (BLOCKS, BANDS), mode="bilinear")[0, 0]
+    return (0.05 + 0.95 * torch.sigmoid(3 * patches + rng.uniform(-1, 3))).numpy()
 
 
 def _colour(rng: np.random.Generator, ripple_db: float) -> np.ndarray:
@@ -71,19 +83,12 @@ def _colour(rng: np.random.Generator, ripple_db: float) -> np.ndarray:
 
 
 def loss(gains: Tensor, _: Tensor, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-    """The error in loudness, band by band; and the log of each chunk's error, which also minds the clean voices."""
-    mixed, voice, shared = batch["powers"].unbind(2)
-    mixed, voice, widths = mixed + INAUDIBLE, voice + INAUDIBLE, batch["widths"][0].float()
-    cosine = (shared * torch.rsqrt(mixed * voice)).clamp(-1, 1)
-    out = gains**2 * mixed
-    got, wanted = (torch.exp(COMPRESSION / 2 * power.log()) for power in (out + INAUDIBLE, voice))
-    misphased = 2 * PHASE_WEIGHT * wanted * (1 - cosine) * (voice > 2 * INAUDIBLE)
-    loudness = ((got - wanted) ** 2 + got * misphased) * (widths > 0)
-
-    missed = (out - 2 * gains * shared + voice).mean(dim=0).mul(widths).sum(dim=1).clamp(min=0)
-    enough = 1e-3 * voice.mean(dim=0).mul(widths).sum(dim=1) + 1e-3 * widths.sum(dim=1)
-    return {
-        "loudness": loudness.mean(),
-        "fidelity": torch.log1p(missed / enough).mean(),
-        "envelopes": envelope_error(out, voice, widths, batch["talking"]),
+    """Band powers overrate a band whose phase is the noise's, and gains that flutter. Two more terms see to those."""
+    mixed = batch["mixed"] + INAUDIBLE
+    out, voice = gains.square() * mixed + INAUDIBLE, torch.minimum(batch["voice"] + INAUDIBLE, 1.5 * mixed)
+    heard, meant, kept = loudness(out), loudness(voice) * (voice > 2 * INAUDIBLE), loudness(gains.square() + 1e-8)
+    in_time, across_bands = kept.diff(dim=0) * meant[1:], kept.diff(dim=2) * meant[..., 1:]
+    return sound_terms(out, voice, voice, mixed, LEFTOVER, batch) | {
+        "phase": (heard * meant * (1 - batch["in_phase"])).mean(),
+        "flutter": in_time.square().mean() + across_bands.square().mean(),
     }

@@ -5,13 +5,11 @@ from typing import NamedTuple
 
 from aec.canceller.common.dsp import TINY, Reals, clamp, f32, reals
 from aec.canceller.common.record import Record
-from aec.canceller.common.units import fading, smoothing
+from aec.canceller.common.units import smoothing
 from aec.canceller.suppress.bands import BANDS
 from aec.canceller.suppress.noise_floor import NoiseFloor
 from aec.kernels.jit import kernel
 
-VOICE_SHARE = 0.35  # of the filter's output, in amplitude: where the network keeps less, nobody is talking
-VOICE_HOLD = fading(0.26)  # 16 dB a second, which bridges a talker's weak sounds
 COMFORT = f32(0.6)  # the share of the noise floor's power that is kept or put back
 CLEAR_OF_ECHO = f32(4)  # under an echo more times louder, a rise in the noise floor may be a hall's reverberation
 SHARE_SMOOTHING = smoothing(1.0)
@@ -19,8 +17,6 @@ QUIET_ROOM_DB, NOISY_ROOM_DB = -26.0, -18.0  # the noise over the voice, at whic
 
 
 class Shares(Record):
-    kept: float = 0.0  # held peaks of the power that the echo network keeps, and is given
-    whole: float = 0.0
     noise: float = 0.0  # smoothed powers, as the noise network divides them
     voice: float = 0.0
 
@@ -49,13 +45,13 @@ def plan_for_echo(plan: Plan, gains: Reals, voice: float, error: Reals, floor: N
     Where a band holds little but the room's noise, that is kept; where echo covers it, noise is put back. Under a voice
     none is put back: it would not be missed, and it blurs the words.
     """
-    room, noise, closing = plan.room, floor.power, _closing(plan.scalars, gains, error)
+    room, noise = plan.room, floor.power
     for band in range(BANDS):
         may_rise = floor.echo[band] < CLEAR_OF_ECHO * noise[band] or room[band] < TINY
         room[band] = noise[band] if may_rise else min(room[band], noise[band])
     for band in range(BANDS):
         wanted = min(COMFORT * room[band], error[band])
-        gain = plan.gains[band] = max(closing * gains[band], wanted / (error[band] + TINY))
+        gain = plan.gains[band] = max(gains[band], wanted / (error[band] + TINY))
         plan.fill[band] = f32(1 - voice) * math.sqrt(max(f32(0), wanted - gain * gain * error[band]))
 
 
@@ -83,14 +79,3 @@ def turn_down(plan: Plan, gains: Reals, left: Reals) -> None:
         kept = f32(1) - depth * (f32(1) - gains[band])
         plan.gains[band] *= kept
         plan.fill[band] *= kept
-
-
-@kernel
-def _closing(shares: Shares, gains: Reals, error: Reals) -> float:
-    """A further gain for all bands. When the network keeps little of them, now and lately, even that is echo."""
-    kept = whole = TINY
-    for band in range(BANDS):
-        kept += gains[band] * gains[band] * error[band]
-        whole += error[band]
-    shares.kept, shares.whole = max(VOICE_HOLD * shares.kept, kept), max(VOICE_HOLD * shares.whole, whole)
-    return f32(min(1.0, math.sqrt(max(kept / whole, shares.kept / shares.whole)) / VOICE_SHARE))

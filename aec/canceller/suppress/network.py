@@ -1,7 +1,7 @@
-"""A learned model, from features to one gain a band and the odds of a local voice. Echo and noise have one each.
+"""The learned model: from features to each band's gains, and to the probability of a local voice.
 
-An LSTM over all bands follows the call and gives each band a few numbers of context. A tiny layer,
-the same for every band, then weighs that context against the band's own features.
+Small layers that all bands share look at each band's own features, its past and its neighbours. An LSTM follows the
+whole call from a summary of what they found, and gives each band some context, from which more such layers decide.
 """
 
 import functools
@@ -13,84 +13,137 @@ from numpy.typing import NDArray
 
 from aec.canceller.common.dsp import Reals, clamp, dot, f32, reals
 from aec.canceller.suppress import dense
+from aec.canceller.suppress.band_layers import LINEAR, RECTIFIED, Mix, follow, mix, with_neighbours
 from aec.canceller.suppress.bands import BANDS
 from aec.canceller.suppress.dense import Dense
-from aec.kernels.integers import TILE, tiled
-from aec.kernels.jit import kernel
-from aec.kernels.lanes import wide_lanes
+from aec.kernels.integers import tiled
+from aec.kernels.jit import inlined, kernel
 from aec.kernels.memory import copy
 
-LARGEST_CELL = f32(2000)  # as far as one can get in a training call; in a long call some would grow without end
+CHANNELS, SUMMARY, CONTEXT = 16, 4, 4  # of each band
+STRIDE = 2  # blocks for which one step's gains hold; frames are four blocks long, so little is missed between steps
+LARGEST_CELL = f32(1000)  # as far as one can get in a training call; in a long call some would grow without end
+
+
+class Stage(NamedTuple):
+    gates: Mix
+    neighbours: Mix
 
 
 class Weights(NamedTuple):
+    first: Mix
+    encoder: Stage
+    summary: Mix
     embed: Dense
     gates: Dense  # input, forget, candidate and output, from the embedding and the last hidden state
-    context: Dense  # rows of BANDS; the first adds straight to the gains' logits
-    local: Reals  # (units, rows of features + rows of context)
-    local_bias: Reals  # (units, BANDS)
-    local_out: Reals  # (units,)
+    context: Dense  # rows of BANDS; the first also adds straight to the gains' logits
+    decoder: Stage
+    last: Mix
     voice: Reals  # from the hidden state, and a bias
+
+
+class Memory(NamedTuple):
+    encoder: Reals  # (CHANNELS, BANDS)
+    decoder: Reals
+    cells: Reals
+    hidden: Reals
 
 
 class Network(NamedTuple):
     weights: Weights
-    joined: Reals  # the embedding, then the hidden state
-    cells: Reals
+    memory: Memory
+    rows: Reals  # each band's channels, then its context
+    wide: Reals  # this and the next four are scratch
+    summary: Reals
+    joined: Reals
     gates: Reals
-    context: Reals
-    codes: NDArray[np.int16]  # scratch
+    codes: NDArray[np.int16]
     gains: Reals
 
 
 @functools.cache
 def load_weights(name: str) -> Weights:
     with (resources.files(__package__) / f"{name}.npz").open("rb") as file, np.load(file) as arrays:
-        embed, gates, context = (
-            Dense(tiled(arrays[f"{layer}_weights"]), arrays[f"{layer}_scales"], arrays[f"{layer}_bias"])
-            for layer in Weights._fields[:3]
-        )
-        return Weights(embed, gates, context, *(arrays[field] for field in Weights._fields[3:]))
+
+        def shared(name: str) -> Mix:
+            return Mix(arrays[f"{name}.weights"], reals(*arrays[f"{name}.bias"].shape) + arrays[f"{name}.bias"])
+
+        def whole(name: str) -> Dense:
+            return Dense(tiled(arrays[f"{name}.weights"]), arrays[f"{name}.scales"], arrays[f"{name}.bias"])
+
+        encoder, decoder = (Stage(shared(f"{n}.gates"), shared(f"{n}.neighbours")) for n in ("encoder", "decoder"))
+        first, summary, last = map(shared, ("first", "summary", "last"))
+        embed, gates, context = map(whole, ("embed", "gates", "context"))
+        return Weights(first, encoder, summary, embed, gates, context, decoder, last, arrays["voice"])
 
 
 def new_network(weights: Weights, features: int) -> Network:
-    embedding, gates, context = (len(layer.bias) for layer in weights[:3])
-    size, (units, rows) = gates // 4, weights.local.shape
-    expected = [
-        (embedding // TILE, features // 2),
-        (gates // TILE, (embedding + size) // 2),
-        (context // TILE, size // 2),
-    ]
-    fits = [layer.weights.shape[:2] for layer in weights[:3]] == expected and rows == (features + context) // BANDS
-    if not fits or [array.shape for array in weights[4:]] != [(units, BANDS), (units,), (size + 1,)]:
+    size, inputs = len(weights.embed.bias), 2 * weights.embed.weights.shape[1]
+    if weights.first.weights.shape[1] != features // BANDS or inputs - SUMMARY * BANDS > features:
         raise ValueError(f"these weights are not those of a network with {features} features")
+    encoder, decoder = reals(2, CHANNELS, BANDS)
+    cells, hidden = reals(2, size)
     return Network(
         weights=weights,
-        joined=reals(embedding + size),
-        cells=reals(size),
-        gates=reals(gates),
-        context=reals(context),
-        codes=np.zeros(max(features, embedding + size), np.int16),
+        memory=Memory(encoder, decoder, cells, hidden),
+        rows=reals(CHANNELS + CONTEXT, BANDS),
+        wide=reals(4 * CHANNELS, BANDS),
+        summary=reals(inputs),
+        joined=reals(2 * size),
+        gates=reals(4 * size),
+        codes=np.zeros(max(inputs, 2 * size), np.int16),
         gains=reals(BANDS),
     )
 
 
 @kernel
 def infer(network: Network, features: Reals) -> float:
-    """Advance by one block, set the gains, and return how likely it is that someone talks."""
-    weights, size = network.weights, len(network.cells)
-    embedding, hidden = network.joined[:-size], network.joined[-size:]
-    dense.apply(weights.embed, features, network.codes, embedding)
+    """Advance by one step, set the gains, and return how likely it is that someone talks."""
+    weights, memory, rows, wide = network.weights, network.memory, network.rows, network.wide
+    hidden = memory.hidden
+    mix(weights.first, _as_rows(features), RECTIFIED, rows)
+    _stage(weights.encoder, rows, memory.encoder, wide)
+    _follow_call(network, features, memory.cells, hidden)
+    dense.apply(weights.context, hidden, network.codes, rows[CHANNELS:].reshape(CONTEXT * BANDS))
+    _stage(weights.decoder, rows, memory.decoder, wide)
+    mix(weights.last, rows, RECTIFIED, wide)
+    keep, remove = wide[0], wide[1]
+    for band in range(BANDS):
+        network.gains[band] = _sigmoid(rows[CHANNELS, band] + keep[band] - remove[band])
+    return _sigmoid(dot(hidden, weights.voice) + weights.voice[-1])
+
+
+@inlined
+def _follow_call(network: Network, features: Reals, cells: Reals, hidden: Reals) -> None:
+    """The LSTM reads a summary of the bands' channels, and as many of the last features as its weights take."""
+    weights, embedding = network.weights, network.joined[: len(hidden)]
+    mix(weights.summary, network.rows, LINEAR, _as_rows(network.summary))
+    whole = network.summary[SUMMARY * BANDS :]
+    copy(features[-len(whole) :], whole)
+    dense.apply(weights.embed, network.summary, network.codes, embedding)
     for i in range(len(embedding)):
         embedding[i] = max(embedding[i], f32(0))
+    copy(hidden, network.joined[len(hidden) :])
     dense.apply(weights.gates, network.joined, network.codes, network.gates)
-    _lstm(network.gates, network.cells, hidden)
-    dense.apply(weights.context, hidden, network.codes, network.context)
+    _lstm(network.gates, cells, hidden)
 
-    _weigh_bands(weights, features, network.context, network.gains)
-    for band in range(BANDS):
-        network.gains[band] = _sigmoid(network.gains[band])
-    return _sigmoid(dot(hidden, weights.voice) + weights.voice[-1])
+
+@inlined
+def _as_rows(values: Reals) -> Reals:
+    return values[: len(values) // BANDS * BANDS].reshape(len(values) // BANDS, BANDS)
+
+
+@kernel
+def _stage(stage: Stage, rows: Reals, memory: Reals, wide: Reals) -> None:
+    """Add to each band's channels what its own and its neighbours' memories say."""
+    mix(stage.gates, rows, LINEAR, wide)
+    follow(wide, memory, memory)
+    with_neighbours(memory, wide)
+    found = wide[3 * CHANNELS :]
+    mix(stage.neighbours, wide, RECTIFIED, found)
+    for row in range(CHANNELS):
+        for band in range(BANDS):
+            rows[row, band] += found[row, band]
 
 
 @kernel
@@ -101,23 +154,6 @@ def _lstm(gates: Reals, cells: Reals, hidden: Reals) -> None:
         cell = _sigmoid(keep[i]) * cells[i] + _sigmoid(enter[i]) * _tanh(candidate[i])
         cells[i] = clamp(cell, -LARGEST_CELL, LARGEST_CELL)
         hidden[i] = _sigmoid(leave[i]) * _tanh(cells[i])
-
-
-@kernel
-def _weigh_bands(weights: Weights, features: Reals, context: Reals, logits: Reals) -> None:
-    """The layer that all bands share."""
-    own, given, out = wide_lanes(features), wide_lanes(context), wide_lanes(logits)
-    own_rows = len(features) // BANDS
-    copy(context, logits)
-    for index in range(len(weights.local)):
-        mix, bias = weights.local[index], wide_lanes(weights.local_bias[index])
-        for bands in range(len(out)):
-            unit = bias[bands]
-            for row in range(own_rows):
-                unit += mix[row] * own[row * len(out) + bands]
-            for row in range(len(mix) - own_rows):
-                unit += mix[own_rows + row] * given[row * len(out) + bands]
-            out[bands] += weights.local_out[index] * max(unit, 0)
 
 
 @kernel

@@ -2,23 +2,27 @@
 
 from typing import NamedTuple
 
-from aec.canceller.common.dsp import Reals, reals
+from aec.canceller.common.dsp import Reals, mean, reals
 from aec.canceller.common.framing import Framing
 from aec.canceller.common.record import Record
 from aec.canceller.suppress import echo_features, noise_features
 from aec.canceller.suppress.analysis import Analysis, new_analysis
 from aec.canceller.suppress.bands import BANDS
 from aec.canceller.suppress.gains import Plan, keep_all, new_plan, plan_for_echo, power_left, turn_down
-from aec.canceller.suppress.network import Network, infer, load_weights, new_network
+from aec.canceller.suppress.network import STRIDE, Network, infer, load_weights, new_network
 from aec.canceller.suppress.noise_features import NoiseFeatures, describe_noise, new_noise_features
 from aec.canceller.suppress.synthesis import Synthesis, new_synthesis, pass_through, synthesise
 from aec.canceller.suppress.talk import Talk, follow_talk
 from aec.kernels.jit import inlined
 
+ONSET = 1.5  # a rise in the error's power from one block to the next, for which the last gains will not do
+
 
 class SuppressorScalars(Record):
     removes_echo: bool
     removes_noise: bool
+    held_blocks: int = 0  # for which the networks' gains still hold
+    power: float = 0.0  # of the last block's error
     voice: float = 0.0  # how likely a local voice is
     talking: bool = False
 
@@ -52,15 +56,17 @@ def new_suppressor(framing: Framing, *, echo: bool, noise: bool) -> Suppressor:
 
 def residual_model(suppressor: Suppressor) -> tuple[object, ...]:
     """The parts that hold what it has learned of the echo that the filter leaves."""
-    return suppressor.analysis.levels.leaks, suppressor.echo_network.cells, suppressor.echo_network.joined
+    return suppressor.analysis.levels.leaks, suppressor.echo_network.memory
 
 
 @inlined
 def suppress(suppressor: Suppressor, block: Reals, out: Reals) -> None:
     """Take in the block that has just been analysed, and put the one before it in `out`, suppressed."""
     own, analysis, plan = suppressor.scalars, suppressor.analysis, suppressor.plan
-    own.voice = infer(suppressor.echo_network, analysis.features.values)
     gains, error = suppressor.echo_network.gains, analysis.seen.error
+    steps = _time_for_a_step(own, mean(error))
+    if steps:
+        own.voice = infer(suppressor.echo_network, analysis.features.values)
     own.talking = follow_talk(suppressor.talk, own.voice)
     removes_echo = own.removes_echo and analysis.playback.echo_possible
     if removes_echo:
@@ -70,9 +76,18 @@ def suppress(suppressor: Suppressor, block: Reals, out: Reals) -> None:
     if own.removes_noise:
         power_left(plan, error, suppressor.left)
         describe_noise(suppressor.noise_features, suppressor.left)
-        infer(suppressor.noise_network, suppressor.noise_features.values)
+        if steps:
+            infer(suppressor.noise_network, suppressor.noise_features.values)
         turn_down(plan, suppressor.noise_network.gains, suppressor.left)
     if removes_echo or own.removes_noise:
         synthesise(suppressor.synthesis, analysis.bands, plan, analysis.seen.spectra[0], block, out)
     else:
         pass_through(suppressor.synthesis, block, out)
+
+
+@inlined
+def _time_for_a_step(own: SuppressorScalars, power: float) -> bool:
+    """The networks take one in every STRIDE blocks, and at once when a sound sets in."""
+    steps = own.held_blocks == 0 or power > ONSET * own.power
+    own.held_blocks, own.power = (STRIDE if steps else own.held_blocks) - 1, power
+    return steps

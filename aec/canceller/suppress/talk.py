@@ -4,7 +4,7 @@ from aec.canceller.common.record import Record
 from aec.canceller.common.units import blocks_in
 from aec.kernels.jit import kernel
 
-SURE, STILL_POSSIBLE = 0.995, 0.5  # how likely a voice must be, to count and not to end the count
+SURE, STILL_POSSIBLE = 0.99, 0.5  # how likely a voice must be, to count and not to end the count
 START_BLOCKS = blocks_in(0.032)
 HANGOVER_BLOCKS = blocks_in(0.4)
 

@@ -8,23 +8,22 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from aec.canceller.common.units import blocks_in
 from aec.canceller.suppress.bands import CENTRES_HZ
+from training.bands import SPAN_STEPS
 
-SPAN_BLOCKS = blocks_in(0.384) // 2  # of the scored ones
 _THIRDS = np.rint(3 * np.log2(np.maximum(CENTRES_HZ, 1) / 150))
 _GROUPS = np.unique(_THIRDS[(_THIRDS >= -1) & (_THIRDS < 15)])
 _TO_THIRDS = torch.from_numpy(_THIRDS[:, None] == _GROUPS).float()
 
 
 def envelope_error(got: Tensor, wanted: Tensor, widths: Tensor, talking: Tensor) -> Tensor:
-    """One less the correlation, where someone talks. The first two are band powers of (blocks, streams, BANDS)."""
+    """One less the correlation, where someone talks. The first two are band powers of (steps, streams, BANDS)."""
 
     def shapes(powers: Tensor) -> Tensor:
-        spans = ((powers * widths) @ _TO_THIRDS.to(powers) + 1e-6).sqrt().unflatten(0, (-1, SPAN_BLOCKS))
+        spans = ((powers * widths) @ _TO_THIRDS.to(powers) + 1e-6).sqrt().unflatten(0, (-1, SPAN_STEPS))
         for axis in (1, 3):
             spans = normalize(spans - spans.mean(dim=axis, keepdim=True), dim=axis, eps=1e-3)
         return spans
 
     correlation = (shapes(got) * shapes(wanted)).sum(dim=3)
-    return ((1 - correlation) * talking.unflatten(0, (-1, SPAN_BLOCKS))).mean()
+    return ((1 - correlation) * talking.unflatten(0, (-1, SPAN_STEPS))).mean()
