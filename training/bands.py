@@ -1,4 +1,4 @@
-"""The form of an example: band powers and features of every second block, and who is talking."""
+"""The form of an example: band powers and features at each of a network's steps, and who is talking."""
 
 import numpy as np
 from scipy import fft
@@ -19,10 +19,10 @@ SPAN_STEPS = blocks_in(0.384) // STRIDE  # about a word
 
 
 class BandMeter:
-    """Measures whole signals in the suppressor's frames and bands."""
+    """Measures whole signals in the suppressor's frames and bands, in the `blocks` with these numbers."""
 
-    def __init__(self, rate: int, blocks: int, stride: int = STRIDE) -> None:
-        self.framing, self._blocks, self._stride = choose_framing(Settings(sample_rate=rate)), blocks, stride
+    def __init__(self, rate: int, blocks: np.ndarray) -> None:
+        self.framing, self._blocks = choose_framing(Settings(sample_rate=rate)), blocks
         bands, block = new_bands(self.framing), self.framing.block
         weights = band_weights(band_positions(rate, FRAME_BLOCKS * block)).astype(np.float32)
         self._window, self._weights = bands.analysis, weights * bands.scale
@@ -30,10 +30,10 @@ class BandMeter:
         self.unit = float(self._window @ self._window)  # a band's power in white noise of power 1
 
     def spectra(self, signal: Signal) -> np.ndarray:
-        """Of a mic's signal in every `stride`th block, as late as the canceller takes it."""
+        """Of a mic's signal, as late as the canceller takes it."""
         size, block = len(self._window), self.framing.block
         padded = np.pad(signal, (size - block + self.framing.lookahead, 0))
-        frames = np.lib.stride_tricks.sliding_window_view(padded, size)[::block][: self._blocks : self._stride]
+        frames = np.lib.stride_tricks.sliding_window_view(padded, size)[::block][self._blocks]
         return fft.rfft(frames * self._window)
 
     def cross(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -42,7 +42,7 @@ class BandMeter:
 
     def power(self, signal: Signal) -> np.ndarray:
         if not signal.any():
-            return np.zeros((self._blocks // self._stride, len(self.widths)), np.float32)
+            return np.zeros((len(self._blocks), len(self.widths)), np.float32)
         spectra = self.spectra(signal)
         return self.cross(spectra, spectra)
 

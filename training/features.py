@@ -1,16 +1,16 @@
 """The networks' features of whole signals, from the package's own kernels, and their fingerprints."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import soundfile
 
+from aec.canceller.canceller import EchoCanceller
 from aec.canceller.common.units import blocks_in
 from aec.canceller.suppress import noise_features
 from aec.canceller.suppress.bands import BANDS
 from aec.canceller.suppress.network import STRIDE
-from aec.canceller.trace import trace
+from aec.canceller.trace import trace_canceller
 from aec.kernels.jit import entry
 from aec.simulate.dsp import Signal
 from training.bands import BandMeter
@@ -20,11 +20,14 @@ REFERENCE_BLOCKS = blocks_in(15.36)
 FINGERPRINT_TOLERANCE = 0.02
 
 
-def analysed(far: Signal, mic: Signal, rate: int, blocks: int, *names: str, **options: Any) -> list[np.ndarray]:
-    """The echo network's features at each of its steps in a call, and these other signals of the analysis."""
-    paths = [f"suppressor.analysis.{name}" for name in ("features.values", *names)]
-    signals = trace(mic=mic, far=far, sample_rate=rate, names=paths, **options).signals
-    return [signal[:blocks:STRIDE] for signal in signals.values()]
+def analysed(
+    canceller: EchoCanceller, far: Signal, mic: Signal, blocks: int, *names: str
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The blocks in which the echo network takes a step, and its features and these signals of the analysis there."""
+    paths = ["suppressor.scalars.held_blocks", *(f"suppressor.analysis.{name}" for name in ("features.values", *names))]
+    held, *signals = trace_canceller(canceller, mic=mic, far=far, names=paths).signals.values()
+    steps = np.flatnonzero(held[:blocks] == STRIDE - 1)
+    return steps, [signal[steps] for signal in signals]
 
 
 def of_band_powers(powers: np.ndarray) -> np.ndarray:
@@ -45,8 +48,8 @@ def of_reference_call(network: str) -> np.ndarray:
     """The features of the bundled synthetic call."""
     (far, rate), (mic, _) = (soundfile.read(RECORDINGS / f"{name}.wav", dtype="float32") for name in ("far", "mic"))
     if network == "echo":
-        return analysed(far, mic, rate, REFERENCE_BLOCKS)[0]
-    return of_band_powers(BandMeter(rate, blocks_in(4.0), stride=1).power(mic))
+        return analysed(EchoCanceller(rate), far, mic, REFERENCE_BLOCKS)[1][0]
+    return of_band_powers(BandMeter(rate, np.arange(blocks_in(4.0))).power(mic))
 
 
 def fingerprint(network: str) -> np.ndarray:

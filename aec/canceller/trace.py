@@ -27,8 +27,15 @@ def trace(
 
     A name is the dotted path from `pipeline.Pipeline` to any array, or to any field of a record.
     """
+    far_frames = samples.checked_frames("far", far)
+    canceller = EchoCanceller(sample_rate, far_channels=far_frames.shape[1], **options)
+    return trace_canceller(canceller, mic=mic, far=far_frames, names=names)
+
+
+def trace_canceller(canceller: EchoCanceller, *, mic: ArrayLike, far: ArrayLike, names: Iterable[str]) -> Trace:
+    """The same, for a canceller that is already set up."""
     mic_frames, far_frames = samples.checked_frames("mic", mic)[:, :1].copy(), samples.checked_frames("far", far)
-    channel = EchoCanceller(sample_rate, far_channels=far_frames.shape[1], **options)._channels[0]
+    channel = canceller._channels[0]
     live, out = dict(signals(channel.pipeline)), np.empty_like(channel.pipeline.error)[:, None]
     block, logs = len(out), {}
     blocks = min(len(mic_frames), len(far_frames)) // block
@@ -42,4 +49,4 @@ def trace(
         channel.process(mic_frames[index * block :][:block], far_frames[index * block :][:block], out)
         for log, signal in pairs:
             log[index] = signal
-    return Trace(block / sample_rate, logs)
+    return Trace(block / canceller.settings.sample_rate, logs)

@@ -45,14 +45,14 @@ class Mixer:
         s = self.studio
         s.start, s.length = start, stop - start
         spoken = [self._paused(parties.far_end(s.at(f"far end {n}", anew=True))) for n in range(self.far_channels)]
-        far = [self._paused(self._reference(sound, channel)) for channel, sound in enumerate(spoken)]
-        echo = self._echo(far)
-        heard = delayed(spoken[0], round(s.truth["delay_ms"] * s.rate / 1000))
+        heard = delayed(spoken[0], round(self._delay_ms() * s.rate / 1000))
         voice = parties.local_talker(s.at("local talker", anew=True), heard)
         drawn_db = np.clip(s.at("voice level").rng.normal(-5 if s.truth["talk"] == "words" else 0, 8), -18, 22)
         level = gain(s.setting("voice_db", round(float(drawn_db), 1)))
         if voice.any():
             voice = faded(self._through("voice", voice * (level / active_rms(voice))), s.rate // 250)
+        far = [self._paused(self._reference(sound, voice / level, channel)) for channel, sound in enumerate(spoken)]
+        echo = self._echo(far)
         tones, noise = (self._through(stage, s.silence()) * min(level, 2) for stage in ("tones", "noise"))
         parts = self._through("microphone", np.stack([echo, voice, tones, noise + self._background(level)]))
         mic = parts.sum(axis=0)
@@ -81,19 +81,24 @@ class Mixer:
         last = s.length - (drifted + int(_DIES_AWAY_S * s.rate)) * (s.start + s.length < s.total)
         return delayed(faded(far[first:last], s.rate // 50), first, s.length)
 
-    def _reference(self, sound: Signal, channel: int) -> Signal:
+    def _reference(self, sound: Signal, voice: Signal, channel: int) -> Signal:
         s = self.studio.at("far level")
         if not sound.any():  # digital silence, or a faint hiss
             return noises.steady(s) * gain(s.between(-100, -55)) * s.chance(0.6)
         db = s.setting("far_db", round(s.between(-65, -35) if s.chance(0.12) else s.between(-35, -14)))
         sound = self._through("far", sound.copy(), channel)
+        if voice.any():
+            sound = self._through("conversation", np.stack([sound, voice * active_rms(sound)]), channel)[0]
         return sound * _scale(sound, active_rms(sound), db)
+
+    def _delay_ms(self) -> float:
+        s = self.studio.at("echo")
+        late_ms = s.log_between(200, s.pick([1000, 1000, 2000])) if s.chance(0.25) else s.log_between(8, 200)
+        return s.setting("delay_ms", round(late_ms * s.chance(0.96), 1))
 
     def _echo(self, far: list[Signal]) -> Signal:
         """At a level of 0 dB while it sounds."""
-        s = self.studio.at("echo")
-        late_ms = s.log_between(200, s.pick([1000, 1000, 2000])) if s.chance(0.25) else s.log_between(8, 200)
-        delay_ms = s.setting("delay_ms", round(late_ms * s.chance(0.96), 1))
+        s, delay_ms = self.studio, self._delay_ms()
         if (path := s.kind("echo_path")) == "none" or s.truth["far_end"] == "none":
             return s.silence()
         usual_s, hall_s = s.log_between(0.1, 0.55 if self.good_device else 0.9), s.between(0.8, 2)

@@ -36,7 +36,8 @@ BRINGS |= {"distortion": "distortion", "headroom_db": "distortion"}  # a setting
 
 # The stages and settings that would have nothing to act on, were that kind drawn as "none".
 _ECHO = {"loudspeaker", "room", "echo", "delay_ms", "reverberation_s"}
-NEEDED_BY = {"far_end": {"far", *_ECHO}, "echo_path": _ECHO, "talk": {"voice", "voice_db"}}
+NEEDED_BY = {"far_end": {"far", "conversation", *_ECHO}, "echo_path": _ECHO}
+NEEDED_BY |= {"talk": {"conversation", "voice", "voice_db"}}
 
 # An ordinary call on a good loudspeaker, in which each end talks alone and both talk at once.
 PLAIN: dict[str, Any] = {"harshness": 0, "far_end": "dialogue", "talk": "replies", "echo_path": "room"}

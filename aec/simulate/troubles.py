@@ -32,6 +32,7 @@ Rank = Literal["common", "poor", "harsh"]  # a good device has only the first; h
 
 STAGES = (
     "far",  # before the reference is taken
+    "conversation",  # two rows: that sound, and the local voice at the same level
     "loudspeaker",  # between the reference and the air
     "room",  # two rows: what is played, and its echo
     "echo",  # at 0 dB while it sounds, on its way through buffers and drivers
@@ -175,6 +176,14 @@ def distant_talker(s: Studio, voice: Signal) -> Signal:
     return convolve(voice, rooms.response(s, s.log_between(0.15, 0.7), s.between(-3, 15)))
 
 
+@trouble("conversation", 0.03)
+def voice_returns(s: Studio, both: Signal) -> Signal:
+    """The far end has no canceller of its own, and sends the local voice back."""
+    back = convolve(both[1], rooms.response(s, s.log_between(0.1, 0.6), s.between(-3, 15)))
+    both[0] += delayed(back, s.samples(0.003, 0.8)) * gain(s.between(-30, 3))
+    return both
+
+
 # Clocks and buffers
 
 
@@ -218,6 +227,14 @@ def packet_slips(s: Studio, echo: Signal) -> Signal:
         slip = max(earliest, slip + round(s.log_between(0.6, 8)) * s.pick([-1, 1]))
         echo[packet * size :] = delayed(steady, slip * size)[packet * size :]
     return echo
+
+
+@trouble("echo", 0.01)
+def unseen_losses(s: Studio, echo: Signal) -> Signal:
+    """Packets of the microphone are lost or come twice, and no stamp says so."""
+    size, lots = s.rate // 50, s.rng.random(s.length // (s.rate // 50) + 1) / s.log_between(0.01, 0.08)
+    slips = np.cumsum((lots < s.pick([0, 0.5])) * 2 - (lots < 1)).clip(-(s.truth["delay_ms"] // 20))
+    return echo.take(np.arange(s.length) - np.repeat(slips.astype(int), size)[: s.length] * size, mode="clip")
 
 
 @trouble("echo", 0.07)

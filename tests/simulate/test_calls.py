@@ -52,7 +52,7 @@ def test_each_trouble_changes_the_mic_and_the_same_seed_gives_the_same_call(name
     assert (clean.troubles, troubled.troubles) == ((), (name,))
     assert not np.allclose([clean.far, clean.mic], [troubled.far, troubled.mic], atol=1e-5)
     assert np.array_equal(troubled.mic, again.mic)
-    if TROUBLES[name].stage not in ("far", "samples"):
+    if TROUBLES[name].stage not in ("far", "conversation", "samples"):
         assert np.array_equal(clean.far, troubled.far)
 
 

@@ -8,8 +8,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from aec.canceller.canceller import EchoCanceller
 from aec.canceller.common.units import blocks_in
+from aec.canceller.steering import Steering
 from aec.canceller.suppress import echo_features
+from aec.line.follower import PACKET_STEP_S
 from aec.simulate import Call, Material, draw_call
 from aec.simulate.dsp import active_rms, gain, rms
 from training.bands import LONGEST_BLOCK_S, BandMeter, as_codes, talk_targets
@@ -24,14 +27,16 @@ RATES = {16_000: 0.85, 48_000: 0.1, 44_100: 0.02, 32_000: 0.01, 24_000: 0.02}
 ALONE, NOISY_TALK = 0.05, 0.05  # a talker in a noisy room, with nothing playing and under an echo
 OPENINGS = 0.5  # of the others are only a call's first seconds, which are its hardest
 HARSH, NOISE_STARTS = 0.35, 0.25  # with poor devices, and with a noise that starts
-LINES, PROCESSED = 0.12, 0.22  # on a telephone line, and behind a driver that leaves the filter nothing to model
+LINES, PROCESSED = 0.17, 0.22  # on a telephone line, and behind a driver that leaves the filter nothing to model
+UNSTAMPED, EXPECTED_SLIPS = 0.55, 0.85  # of the lines; and of the slips, those that `Line` has said may come
 OTHER_FILTERS = 0.05  # of the narrower calls pass a filter that users may choose instead of the default
 
 TALKS = {"monologue": 0.6, "turns": 0.3, "words": 0.1}
 ROOM_TROUBLES = {"room_noise": 1, "noise_starts": 0.12, "noise_surges": 0.12, "distant_talker": 0.25, "thin_voice": 0.2}
 ALONE_TROUBLES = {"whisper": 0.04, "laugh": 0.04, "scream": 0.04, "held_notes": 0.04, "keypad": 0.05}
 ALONE_TROUBLES |= {"talker_turns_away": 0.1, "telephone_band": 0.03, "mic_muted": 0.04} | ROOM_TROUBLES
-LINE_TROUBLES = {"eight_bits": 0.7, "lost_packets": 0.5, "keypad": 0.25, "packet_slips": 0.6}
+CALL_TROUBLES = {"mic_gain_control": 0.25, "voice_returns": 0.06}
+LINE_TROUBLES = {"eight_bits": 0.7, "lost_packets": 0.4, "keypad": 0.2, "packet_slips": 0.5}
 PROCESSED_TROUBLES = {"restless_path": 0.7, "half_cancelled": 0.55, "playback_stalls": 0.2, "far_noise": 0.8}
 PROCESSED_TROUBLES |= {"opens_to_voices": 0.45, "noise_reduction": 0.5, "distortion": 0.7, "whisper": 0}
 FILTERS = [
@@ -45,7 +50,7 @@ LOUDEST = 30  # magnitudes are stored relative to the mic's mean, and a burst's 
 
 LEFTOVER = 6.0, 2.5
 CLEAR_SHARE, LEAST_TALK_WEIGHT = 0.5, 0.15
-WEIGHTS = {"loudness": 1, "fidelity": 0.004, "envelopes": 0.05, "words": 0.015, "disturbance": 0.012, "voice": 0.05}
+WEIGHTS = {"loudness": 1, "fidelity": 0.004, "envelopes": 0.05, "words": 0.025, "disturbance": 0.012, "voice": 0.05}
 
 
 def example(rng: np.random.Generator, material: Material) -> dict[str, np.ndarray]:
@@ -56,8 +61,11 @@ def example(rng: np.random.Generator, material: Material) -> dict[str, np.ndarra
         call = _call(rng, material, blocks := OPENING_BLOCKS if rng.random() < OPENINGS else CALL_BLOCKS)
     options = FILTERS[rng.integers(len(FILTERS))] if rng.random() < OTHER_FILTERS and call.rate <= 16_000 else {}
     names = "seen.error", "noise.power", "playback.echo_possible"
-    features, error, floor, echo_possible = analysed(call.far, call.mic, call.rate, blocks, *names, **options)
-    meter, noise = BandMeter(call.rate, blocks), call.noise - call.noise.mean()
+    canceller = EchoCanceller(call.rate, far_channels=call.far.ndim, **options)
+    if {"unseen_losses", "packet_slips"} & set(call.troubles) and rng.random() < EXPECTED_SLIPS:
+        Steering(canceller).expect_slips(round(PACKET_STEP_S * call.rate))
+    steps, (features, error, floor, echo_possible) = analysed(canceller, call.far, call.mic, blocks, *names)
+    meter, noise = BandMeter(call.rate, steps), call.noise - call.noise.mean()
     mic_power = rms(call.echo + call.voice + call.tones + noise) ** 2  # without any burst
     voice, tones, noise = (meter.power(part) / mic_power for part in (call.voice, call.tones, noise))
     powers = np.stack([*(np.array([error, floor]) / (meter.unit * mic_power)), noise, voice + tones], axis=1)
@@ -80,9 +88,13 @@ def _call(rng: np.random.Generator, material: Material, blocks: int) -> Call:
             options["talk"] = "none"
     elif rng.random() < LINES:
         options["rate"], troubles = int(rng.choice([8000, 8000, 16_000])), LINE_TROUBLES
+        if rng.random() < UNSTAMPED:
+            options |= {"delay_ms": rng.uniform(300, 1200), "good_device": bool(rng.random() < 0.7), "harshness": 1}
+            troubles = troubles | {"unseen_losses": 1}
     if rng.random() < NOISE_STARTS:
         troubles = troubles | {"noise_starts": 0.9, "noise_surges": 0.3}
-    return _draw(rng, material, blocks, far_channels=2 if rng.random() < 0.03 else 1, troubles=troubles, **options)
+    options |= {"far_channels": 2 if rng.random() < 0.03 else 1, "troubles": CALL_TROUBLES | troubles}
+    return _draw(rng, material, blocks, **options)
 
 
 def _noisy_call(rng: np.random.Generator, material: Material, blocks: int, *, alone: bool) -> Call:

@@ -43,7 +43,7 @@ def example(rng: np.random.Generator, material: Material) -> dict[str, np.ndarra
         voice_db=0,
         noise_db=rng.uniform(-95, -50),
     )
-    meter = BandMeter(call.rate, BLOCKS, stride=1)
+    meter = BandMeter(call.rate, np.arange(BLOCKS))
     spectra = [meter.spectra(at_level(sound)) for sound in (call.voice + call.tones, call.noise)]
     magnitudes = [np.sqrt(meter.cross(spectrum, spectrum)) for spectrum in spectra]
     cosine = meter.cross(*spectra) / (magnitudes[0] * magnitudes[1] + 1e-12)
