@@ -1,20 +1,22 @@
 """The form of an example: band powers and features at each of a network's steps, and who is talking."""
 
+import functools
+
 import numpy as np
 from scipy import fft
 from scipy.ndimage import maximum_filter1d
 
 from aec.canceller.common.framing import choose_framing
 from aec.canceller.common.units import blocks_in
-from aec.canceller.suppress.bands import FRAME_BLOCKS, band_positions, band_weights, new_bands
+from aec.canceller.suppress.bands import CENTRES_HZ, FRAME_BLOCKS, band_positions, band_weights, new_bands
 from aec.canceller.suppress.network import STRIDE
 from aec.settings import Settings
 from aec.simulate.dsp import Signal
 
 FEATURE_STEP = 1 / 32  # features are stored as bytes
-LONGEST_BLOCK_S = 0.0082  # a block at 44.1 kHz, whose length is rounded up
 TALK_RANGE = 3e-3  # a voice within 25 dB of its loud blocks is talking
 TALK_HOLD_STEPS = blocks_in(0.096) // STRIDE
+LEVEL_WEIGHTS = np.interp(CENTRES_HZ, [300, 350, 3250, 3500], [0.03, 1, 1, 0.03])  # of bands, in a voice's level
 SPAN_STEPS = blocks_in(0.384) // STRIDE  # about a word
 
 
@@ -23,8 +25,7 @@ class BandMeter:
 
     def __init__(self, rate: int, blocks: np.ndarray) -> None:
         self.framing, self._blocks = choose_framing(Settings(sample_rate=rate)), blocks
-        bands, block = new_bands(self.framing), self.framing.block
-        weights = band_weights(band_positions(rate, FRAME_BLOCKS * block)).astype(np.float32)
+        bands, weights = new_bands(self.framing), _band_weights(rate, FRAME_BLOCKS * self.framing.block)
         self._window, self._weights = bands.analysis, weights * bands.scale
         self.widths = weights.sum(axis=0)  # in bins; zero for a band that the rate lacks
         self.unit = float(self._window @ self._window)  # a band's power in white noise of power 1
@@ -45,6 +46,11 @@ class BandMeter:
             return np.zeros((len(self._blocks), len(self.widths)), np.float32)
         spectra = self.spectra(signal)
         return self.cross(spectra, spectra)
+
+
+@functools.cache
+def _band_weights(rate: int, size: int) -> np.ndarray:
+    return band_weights(band_positions(rate, size)).astype(np.float32)
 
 
 def as_records(arrays: dict[str, np.ndarray]) -> np.ndarray:
@@ -71,6 +77,8 @@ def talk_targets(voice: np.ndarray, signal: np.ndarray, widths: np.ndarray) -> d
     return {
         "talking": talking,
         "signalling": _talking(signal, widths),
-        "voice_power": np.full(len(voice), talking @ voice @ widths / max(1, talking.sum()), np.float32),
+        "voice_power": np.full(
+            len(voice), talking @ voice @ (widths * LEVEL_WEIGHTS) / max(1, talking.sum()), np.float32
+        ),
         "widths": np.broadcast_to(widths.astype(np.float16), voice.shape),
     }

@@ -4,7 +4,6 @@ import torch
 from torch import Tensor
 
 from training.bands import SPAN_STEPS
-from training.disturbance import disturbance
 from training.envelopes import envelope_error
 
 COMPRESSION = 0.3  # loudness grows about as magnitude to this power
@@ -38,7 +37,6 @@ def sound_terms(
         "fidelity": torch.log1p((missed.mean(dim=0) * widths).sum(dim=1) / enough).mean(),
         "envelopes": envelope_error(out, tolerated, widths, talking),
         "words": _lost_words(magnitude, torch.minimum(voice, given).sqrt(), widths, active),
-        "disturbance": disturbance(out, tolerated, widths, batch["voice_power"][0], talking),
     }
 
 

@@ -1,7 +1,6 @@
 """The echo network learns from calls that have passed the real linear stage. It is to keep all but the echo."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
@@ -13,11 +12,13 @@ from aec.canceller.common.units import blocks_in
 from aec.canceller.steering import Steering
 from aec.canceller.suppress import echo_features
 from aec.line.follower import PACKET_STEP_S
-from aec.simulate import Call, Material, draw_call
+from aec.simulate import Call, Material
 from aec.simulate.dsp import active_rms, gain, rms
-from training.bands import LONGEST_BLOCK_S, BandMeter, as_codes, talk_targets
+from training.bands import BandMeter, as_codes, talk_targets
+from training.disturbance import FROM_BANDS, disturbance
 from training.features import analysed
 from training.loss import INAUDIBLE, sound_terms
+from training.tasks.drawing import choose, draw
 
 SIZES = {"band_features": echo_features.BAND_FEATURES, "whole_features": echo_features.CALL_FEATURES, "hidden": 128}
 CALL_BLOCKS, SHORT_BLOCKS, OPENING_BLOCKS = blocks_in(15.36), blocks_in(9.216), blocks_in(4.608)
@@ -77,7 +78,7 @@ def example(rng: np.random.Generator, material: Material) -> dict[str, np.ndarra
 
 
 def _call(rng: np.random.Generator, material: Material, blocks: int) -> Call:
-    options, troubles = {}, {}
+    options, troubles = {"rate": choose(rng, RATES)}, {}
     if rng.random() < HARSH:
         options |= {"harshness": 2.5, "good_device": False}
     if blocks == OPENING_BLOCKS and rng.random() < 0.35:
@@ -94,28 +95,19 @@ def _call(rng: np.random.Generator, material: Material, blocks: int) -> Call:
     if rng.random() < NOISE_STARTS:
         troubles = troubles | {"noise_starts": 0.9, "noise_surges": 0.3}
     options |= {"far_channels": 2 if rng.random() < 0.03 else 1, "troubles": CALL_TROUBLES | troubles}
-    return _draw(rng, material, blocks, **options)
+    return draw(rng, material, blocks, **options)
 
 
 def _noisy_call(rng: np.random.Generator, material: Material, blocks: int, *, alone: bool) -> Call:
     """Most are noisier than any call of the simulator's own. Of those with no echo, some are as good as clean."""
-    options = {"talk": _choose(rng, TALKS), "harshness": float(not alone and rng.random() < 0.5)}
+    options = {"talk": choose(rng, TALKS), "harshness": float(not alone and rng.random() < 0.5)}
     options |= {"troubles": ALONE_TROUBLES, "far_end": "none"} if alone else {"troubles": ROOM_TROUBLES}
-    options |= {"rate": 8000} if rng.random() < 0.05 else {}
-    call = _draw(rng, material, blocks, noise_db=rng.uniform(-95, -45), **options)
+    options["rate"] = 8000 if rng.random() < 0.05 else choose(rng, RATES)
+    call = draw(rng, material, blocks, noise_db=rng.uniform(-95, -45), **options)
     snr_db = rng.uniform(25, 75) if alone and rng.random() < 0.15 else rng.uniform(-5, 20)
     noise = call.noise - call.noise.mean()
     noise *= active_rms(call.voice + call.tones) / rms(noise) / gain(snr_db)
     return replace(call, noise=noise, mic=call.mic - call.noise + noise)
-
-
-def _draw(rng: np.random.Generator, material: Material, blocks: int, **options: Any) -> Call:
-    options.setdefault("rate", _choose(rng, RATES))
-    return draw_call(int(rng.integers(2**63)), material, seconds=blocks * LONGEST_BLOCK_S, **options)
-
-
-def _choose(rng: np.random.Generator, shares: dict[Any, float]) -> Any:
-    return list(shares)[rng.choice(len(shares), p=list(shares.values()))]
 
 
 def lesson(stored: np.ndarray, _: np.random.Generator) -> np.ndarray:
@@ -130,7 +122,11 @@ def loss(gains: Tensor, voice_logits: Tensor, batch: dict[str, Tensor]) -> dict[
     widths = batch["widths"][0].float()
     share = (signal * widths).sum(dim=2) / (error * widths).sum(dim=2)
     talk = _misjudged_talk(voice_logits, batch["talking"], share)
-    return sound_terms(out, voice, wanted, error, LEFTOVER, batch) | {"voice": talk}
+    got, tolerated = (
+        power @ torch.from_numpy(FROM_BANDS).to(out) for power in (out, out.detach().clamp(voice, wanted))
+    )
+    disturbed = disturbance(got, tolerated, batch["voice_power"][0], batch["talking"])
+    return sound_terms(out, voice, wanted, error, LEFTOVER, batch) | {"disturbance": disturbed, "voice": talk}
 
 
 def _misjudged_talk(logits: Tensor, talking: Tensor, share: Tensor) -> Tensor:

@@ -4,91 +4,83 @@ import numpy as np
 import torch
 from torch import Tensor
 
+import aec
 from aec.canceller.common.units import blocks_in
 from aec.canceller.suppress import noise_features
-from aec.canceller.suppress.bands import BANDS
 from aec.canceller.suppress.network import STRIDE
-from aec.simulate import Material, draw_call
-from aec.simulate.dsp import at_level
-from training.bands import LONGEST_BLOCK_S, BandMeter, as_codes, as_records, talk_targets
+from aec.simulate import Material
+from aec.simulate.dsp import Signal, at_level, gain, rms
+from training import listening
+from training.bands import BandMeter, as_codes, as_records, talk_targets
+from training.disturbance import disturbance
 from training.features import of_band_powers
-from training.loss import INAUDIBLE, loudness, sound_terms
+from training.loss import INAUDIBLE, sound_terms
+from training.tasks.drawing import choose, draw
 
 SIZES = {"band_features": noise_features.BAND_FEATURES, "whole_features": noise_features.FEATURES, "hidden": 192}
 BLOCKS = blocks_in(11.52)
-RATES = {16_000: 0.84, 48_000: 0.1, 32_000: 0.01, 8_000: 0.05}
-TALKS = {"monologue": 0.72, "turns": 0.2, "words": 0.08}
+RATES = {16_000: 0.86, 48_000: 0.08, 32_000: 0.01, 8_000: 0.05}
+TALKS = {"monologue": 0.74, "turns": 0.2, "words": 0.06}
+TALKS_UNDER_ECHO = {"monologue": 0.45, "turns": 0.15, "words": 0.4}
 TROUBLES = {"whisper": 0.04, "laugh": 0.04, "scream": 0.04, "held_notes": 0.04, "keypad": 0.06}
 TROUBLES |= {"talker_turns_away": 0.1, "distant_talker": 0.25, "telephone_band": 0.03}
 TROUBLES |= {"room_noise": 1, "noise_starts": 0.15, "noise_surges": 0.1}
 
-NEARLY_CLEAN, UNDER_ECHO = 0.13, 0.2  # shares of the lessons
+UNDER_ECHO = 0.25  # of the examples are what the echo network has passed; what is left of a word is still no noise
+NEARLY_CLEAN = 0.1  # of the others' lessons
 
 LEFTOVER = 1.5, 1.0
-WEIGHTS = {"loudness": 1, "fidelity": 0.004, "envelopes": 0.07, "words": 0.008, "disturbance": 0.015}
-WEIGHTS |= {"phase": 0.55, "flutter": 0.12}
+WEIGHTS = {"loudness": 1, "fidelity": 0.004, "envelopes": 0.2, "words": 0.04, "disturbance": 0.12}
 
 
 def example(rng: np.random.Generator, material: Material) -> dict[str, np.ndarray]:
-    """The voice and the noise are kept apart, so that each lesson can mix them anew."""
-    call = draw_call(
-        int(rng.integers(2**63)),
-        material,
-        seconds=BLOCKS * LONGEST_BLOCK_S,
-        rate=int(rng.choice(list(RATES), p=list(RATES.values()))),
-        harshness=0,
-        troubles=TROUBLES,
-        far_end="none",
-        talk=str(rng.choice(list(TALKS), p=list(TALKS.values()))),
-        voice_db=0,
-        noise_db=rng.uniform(-95, -50),
-    )
-    meter = BandMeter(call.rate, np.arange(BLOCKS))
-    spectra = [meter.spectra(at_level(sound)) for sound in (call.voice + call.tones, call.noise)]
-    magnitudes = [np.sqrt(meter.cross(spectrum, spectrum)) for spectrum in spectra]
-    cosine = meter.cross(*spectra) / (magnitudes[0] * magnitudes[1] + 1e-12)
-    return {
-        "bands": np.stack([*magnitudes, cosine], axis=1).astype(np.float16),
-        "widths": np.broadcast_to(meter.widths.astype(np.float16), cosine.shape),
-    }
+    """The voice and the rest are kept apart, so that a lesson can mix them anew."""
+    rate, under_echo = choose(rng, RATES), rng.random() < UNDER_ECHO
+    voice, rest = (_under_echo if under_echo else _alone)(rng, material, rate)
+    sounds = np.stack([voice, rest]).astype(np.float16)
+    return {"sounds": sounds[None], "rate": np.array([rate]), "mixed": np.array([under_echo])}
+
+
+def _alone(rng: np.random.Generator, material: Material, rate: int) -> tuple[Signal, Signal]:
+    options = {"far_end": "none", "talk": choose(rng, TALKS), "voice_db": 0, "noise_db": rng.uniform(-95, -50)}
+    call = draw(rng, material, BLOCKS, rate=rate, harshness=0, troubles=TROUBLES, **options)
+    return at_level(call.voice + call.tones), at_level(call.noise)
+
+
+def _under_echo(rng: np.random.Generator, material: Material, rate: int) -> tuple[Signal, Signal]:
+    options = {"talk": choose(rng, TALKS_UNDER_ECHO), "echo_path": "room", "far_end": "monologue"}
+    if options["talk"] == "words":
+        options |= {"voice_db": rng.uniform(-14, 0), "troubles": {"glitch": 0}}
+    else:
+        options |= {"harshness": float(rng.random() < 0.4), "troubles": {"glitch": 0, "room_noise": 0.9}}
+    call = draw(rng, material, BLOCKS, rate=rate, **options)
+    out, voice = aec.cancel(mic=call.mic, far=call.far, sample_rate=rate, causal=True), call.voice + call.tones
+    out -= out.mean()
+    scale = 1 / (max(rms(voice), rms(out)) + 1e-9)
+    return scale * voice, scale * (out - voice)
 
 
 def lesson(stored: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    voice, noise, cosine = torch.from_numpy(stored["bands"]).float().numpy().swapaxes(0, 1)
-    snr_db = rng.uniform(25, 70) if rng.random() < NEARLY_CLEAN else rng.uniform(-5, 20)
-    noise = np.roll(noise, rng.integers(len(noise)) * rng.integers(2), axis=0)
-    voice, noise = voice * _colour(rng, 2), noise * (_colour(rng, 3) * np.float32(10 ** (-snr_db / 20)))
-    if rng.random() < UNDER_ECHO:
-        voice, noise = np.stack([voice, noise]) * _echo_gains(rng)
-    mixed = np.maximum(voice * (voice + 2 * cosine * noise) + noise * noise, 0)
-    in_phase = np.clip((voice + cosine * noise) / np.sqrt(mixed + 1e-12), -1, 1)  # the cosine between voice and mix
-    voice, widths = voice[::STRIDE] ** 2, stored["widths"][0].astype(np.float32)
-    arrays = {"features": as_codes(of_band_powers(mixed)), "mixed": mixed[::STRIDE], "voice": voice}
-    arrays["in_phase"] = in_phase[::STRIDE]
-    return as_records(arrays | talk_targets(voice, voice, widths))
+    (voice, rest), rate = torch.from_numpy(stored["sounds"][0]).float().numpy(), int(stored["rate"][0])
+    if not stored["mixed"][0]:
+        snr_db = rng.uniform(25, 70) if rng.random() < NEARLY_CLEAN else rng.uniform(-5, 20)
+        rest = np.roll(rest, rng.integers(len(rest)) * rng.integers(2))
+        voice, rest = _tilted(rng, voice), _tilted(rng, rest) * gain(-snr_db)
+    meter = BandMeter(rate, np.arange(BLOCKS))
+    spectra, spoken = meter.spectra(voice + rest), BandMeter(rate, np.arange(0, BLOCKS, STRIDE)).power(voice)
+    mixed = meter.cross(spectra, spectra)
+    arrays = {"features": as_codes(of_band_powers(mixed)), "mixed": mixed[::STRIDE], "voice": spoken}
+    arrays |= {"spectra": listening.for_each_step(spectra, meter), "heard": listening.heard(voice, meter, len(spoken))}
+    return as_records(arrays | talk_targets(spoken, spoken, meter.widths))
 
 
-def _echo_gains(rng: np.random.Generator) -> np.ndarray:
-    """Patches are missing from what the echo network has passed, and what is left of a word is still no noise."""
-    knots = torch.from_numpy(
-        rng.standard_normal((1, 1, BLOCKS // rng.integers(6, 40), rng.integers(3, 24)), np.float32)
-    )
-    patches = torch.nn.functional.interpolate(knots, (BLOCKS, BANDS), mode="bilinear")[0, 0]
-    return (0.05 + 0.95 * torch.sigmoid(3 * patches + rng.uniform(-1, 3))).numpy()
-
-
-def _colour(rng: np.random.Generator, ripple_db: float) -> np.ndarray:
-    db = np.interp(np.arange(BANDS), np.linspace(0, BANDS, 7), ripple_db * rng.standard_normal(7))
-    return (10 ** (db / 20)).astype(np.float32)
+def _tilted(rng: np.random.Generator, sound: Signal) -> Signal:
+    """With a few dB of tilt or ripple."""
+    return sound + rng.uniform(-0.4, 0.4) * np.roll(sound, rng.integers(1, 6))
 
 
 def loss(gains: Tensor, _: Tensor, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-    """Band powers overrate a band whose phase is the noise's, and gains that flutter. Two more terms see to those."""
-    mixed = batch["mixed"] + INAUDIBLE
+    mixed, heard = batch["mixed"] + INAUDIBLE, listening.heard_through(gains, batch["spectra"])
     out, voice = gains.square() * mixed + INAUDIBLE, torch.minimum(batch["voice"] + INAUDIBLE, 1.5 * mixed)
-    heard, meant, kept = loudness(out), loudness(voice) * (voice > 2 * INAUDIBLE), loudness(gains.square() + 1e-8)
-    in_time, across_bands = kept.diff(dim=0) * meant[1:], kept.diff(dim=2) * meant[..., 1:]
-    return sound_terms(out, voice, voice, mixed, LEFTOVER, batch) | {
-        "phase": (heard * meant * (1 - batch["in_phase"])).mean(),
-        "flutter": in_time.square().mean() + across_bands.square().mean(),
-    }
+    disturbed = disturbance(heard, batch["heard"][: len(heard)], batch["voice_power"][0], batch["talking"])
+    return sound_terms(out, voice, voice, mixed, LEFTOVER, batch) | {"disturbance": disturbed}
