@@ -30,16 +30,18 @@ def analysed(
     return steps, [signal[steps] for signal in signals]
 
 
-def of_band_powers(powers: np.ndarray) -> np.ndarray:
+def of_band_powers(powers: np.ndarray, echo_gains: np.ndarray) -> np.ndarray:
     values = np.empty((len(powers), noise_features.FEATURES), np.float32)
-    _describe_all(noise_features.new_noise_features(), powers, values)
+    _describe_all(noise_features.new_noise_features(), powers, echo_gains, values)
     return values[::STRIDE]
 
 
 @entry
-def _describe_all(features: noise_features.NoiseFeatures, powers: np.ndarray, values: np.ndarray) -> None:
+def _describe_all(
+    features: noise_features.NoiseFeatures, powers: np.ndarray, gains: np.ndarray, values: np.ndarray
+) -> None:
     for block in range(len(powers)):
-        noise_features.describe_noise(features, powers[block])
+        noise_features.describe_noise(features, powers[block], gains[block])
         for index in range(noise_features.FEATURES):
             values[block, index] = features.values[index]
 
@@ -49,7 +51,8 @@ def of_reference_call(network: str) -> np.ndarray:
     (far, rate), (mic, _) = (soundfile.read(RECORDINGS / f"{name}.wav", dtype="float32") for name in ("far", "mic"))
     if network == "echo":
         return analysed(EchoCanceller(rate), far, mic, REFERENCE_BLOCKS)[1][0]
-    return of_band_powers(BandMeter(rate, np.arange(blocks_in(4.0))).power(mic))
+    powers = BandMeter(rate, np.arange(blocks_in(4.0))).power(mic)
+    return of_band_powers(powers, np.linspace(0, 1, powers.size, dtype=np.float32).reshape(powers.shape))
 
 
 def fingerprint(network: str) -> np.ndarray:

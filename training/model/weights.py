@@ -1,6 +1,8 @@
 """Between the torch network and the package's file of weights, whose large matrices are rounded to eight bits."""
 
 import json
+import re
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -29,9 +31,11 @@ def write_weights(network: Network, path: Path, fingerprint: np.ndarray, runs: R
         scales = np.abs(weights).max(axis=1) / 127
         rounded = np.rint(weights / scales[:, None]).astype(np.int8)
         arrays |= {f"{name}.weights": rounded, f"{name}.scales": scales, f"{name}.bias": bias}
-    for name in _mixes(network):
-        bias = values[f"{name}.shared_bias"] + values[f"{name}.own_bias"]
-        arrays |= {f"{name}.weights": values[f"{name}.weights"], f"{name}.bias": bias}
+    for stored, names in _mixes(network).items():
+        weights = [values[f"{name}.weights"] for name in names]
+        biases = [values[f"{name}.shared_bias"] + values[f"{name}.own_bias"] for name in names]
+        stack = np.concatenate if names == [stored] else np.stack
+        arrays |= {f"{stored}.weights": stack(weights), f"{stored}.bias": stack(biases)}
     np.savez_compressed(path, fingerprint=fingerprint, runs=json.dumps(runs), **arrays)
 
 
@@ -54,14 +58,20 @@ def read_weights(path: Path) -> tuple[Network, Runs]:
         "voice.bias": arrays["voice"][-1:],
     }
     band_features, whole_features = arrays["first.weights"].shape[1], embed.shape[1] - SUMMARY * BANDS
-    network = Network(band_features=band_features, whole_features=whole_features, hidden=len(embed))
-    for name in _mixes(network):
-        bias = arrays[f"{name}.bias"]
-        values |= {f"{name}.weights": arrays[f"{name}.weights"], f"{name}.own_bias": bias}
-        values[f"{name}.shared_bias"] = np.zeros_like(bias[:, :1])
+    stages = len(arrays["encoder.gates.bias"])
+    network = Network(band_features=band_features, whole_features=whole_features, hidden=len(embed), stages=stages)
+    for stored, names in _mixes(network).items():
+        stacks = (np.array(arrays[f"{stored}.{part}"], ndmin=3) for part in ("weights", "bias"))
+        for name, weights, bias in zip(names, *stacks, strict=True):
+            values |= {f"{name}.weights": weights, f"{name}.own_bias": bias, f"{name}.shared_bias": 0 * bias[:, :1]}
     network.load_state_dict({name: torch.from_numpy(value) for name, value in values.items()})
     return network, json.loads(str(arrays["runs"]))
 
 
-def _mixes(network: Network) -> list[str]:
-    return [name for name, layer in network.named_modules() if isinstance(layer, Mix)]
+def _mixes(network: Network) -> dict[str, list[str]]:
+    """The layers that all bands share, by their name in the file, where those of several stages lie stacked."""
+    groups = defaultdict(list)
+    for name, layer in network.named_modules():
+        if isinstance(layer, Mix):
+            groups[re.sub(r"\.\d+", "", name)].append(name)
+    return groups

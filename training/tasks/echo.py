@@ -21,6 +21,7 @@ from training.loss import INAUDIBLE, sound_terms
 from training.tasks.drawing import choose, draw
 
 SIZES = {"band_features": echo_features.BAND_FEATURES, "whole_features": echo_features.CALL_FEATURES, "hidden": 128}
+SIZES |= {"stages": 1}
 CALL_BLOCKS, SHORT_BLOCKS, OPENING_BLOCKS = blocks_in(15.36), blocks_in(9.216), blocks_in(4.608)
 RATES = {16_000: 0.85, 48_000: 0.1, 44_100: 0.02, 32_000: 0.01, 24_000: 0.02}
 
@@ -122,9 +123,7 @@ def loss(gains: Tensor, voice_logits: Tensor, batch: dict[str, Tensor]) -> dict[
     widths = batch["widths"][0].float()
     share = (signal * widths).sum(dim=2) / (error * widths).sum(dim=2)
     talk = _misjudged_talk(voice_logits, batch["talking"], share)
-    got, tolerated = (
-        power @ torch.from_numpy(FROM_BANDS).to(out) for power in (out, out.detach().clamp(voice, wanted))
-    )
+    got, tolerated = torch.stack([out, out.detach().clamp(voice, wanted)]) @ torch.from_numpy(FROM_BANDS).to(out)
     disturbed = disturbance(got, tolerated, batch["voice_power"][0], batch["talking"])
     return sound_terms(out, voice, wanted, error, LEFTOVER, batch) | {"disturbance": disturbed, "voice": talk}
 

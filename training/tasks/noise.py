@@ -4,10 +4,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-import aec
+from aec.canceller.common.framing import choose_framing
 from aec.canceller.common.units import blocks_in
 from aec.canceller.suppress import noise_features
 from aec.canceller.suppress.network import STRIDE
+from aec.canceller.trace import trace
+from aec.settings import Settings
 from aec.simulate import Material
 from aec.simulate.dsp import Signal, at_level, gain, rms
 from training import listening
@@ -18,6 +20,7 @@ from training.loss import INAUDIBLE, sound_terms
 from training.tasks.drawing import choose, draw
 
 SIZES = {"band_features": noise_features.BAND_FEATURES, "whole_features": noise_features.FEATURES, "hidden": 192}
+SIZES |= {"stages": 2}
 BLOCKS = blocks_in(11.52)
 RATES = {16_000: 0.86, 48_000: 0.08, 32_000: 0.01, 8_000: 0.05}
 TALKS = {"monologue": 0.74, "turns": 0.2, "words": 0.06}
@@ -34,42 +37,46 @@ WEIGHTS = {"loudness": 1, "fidelity": 0.004, "envelopes": 0.2, "words": 0.04, "d
 
 
 def example(rng: np.random.Generator, material: Material) -> dict[str, np.ndarray]:
-    """The voice and the rest are kept apart, so that a lesson can mix them anew."""
-    rate, under_echo = choose(rng, RATES), rng.random() < UNDER_ECHO
-    voice, rest = (_under_echo if under_echo else _alone)(rng, material, rate)
-    sounds = np.stack([voice, rest]).astype(np.float16)
-    return {"sounds": sounds[None], "rate": np.array([rate]), "mixed": np.array([under_echo])}
+    """One row, in which the voice and the rest are apart. A lesson mixes them anew, unless they come with features."""
+    rate = choose(rng, RATES)
+    arrays = (_under_echo if rng.random() < UNDER_ECHO else _alone)(rng, material, rate)
+    return {name: array[None] for name, array in arrays.items()} | {"rate": np.array([rate])}
 
 
-def _alone(rng: np.random.Generator, material: Material, rate: int) -> tuple[Signal, Signal]:
+def _alone(rng: np.random.Generator, material: Material, rate: int) -> dict[str, np.ndarray]:
     options = {"far_end": "none", "talk": choose(rng, TALKS), "voice_db": 0, "noise_db": rng.uniform(-95, -50)}
     call = draw(rng, material, BLOCKS, rate=rate, harshness=0, troubles=TROUBLES, **options)
-    return at_level(call.voice + call.tones), at_level(call.noise)
+    return {"sounds": np.array([at_level(call.voice + call.tones), at_level(call.noise)], np.float16)}
 
 
-def _under_echo(rng: np.random.Generator, material: Material, rate: int) -> tuple[Signal, Signal]:
+def _under_echo(rng: np.random.Generator, material: Material, rate: int) -> dict[str, np.ndarray]:
     options = {"talk": choose(rng, TALKS_UNDER_ECHO), "echo_path": "room", "far_end": "monologue"}
     if options["talk"] == "words":
         options |= {"voice_db": rng.uniform(-14, 0), "troubles": {"glitch": 0}}
     else:
         options |= {"harshness": float(rng.random() < 0.4), "troubles": {"glitch": 0, "room_noise": 0.9}}
-    call = draw(rng, material, BLOCKS, rate=rate, **options)
-    out, voice = aec.cancel(mic=call.mic, far=call.far, sample_rate=rate, causal=True), call.voice + call.tones
-    out -= out.mean()
-    scale = 1 / (max(rms(voice), rms(out)) + 1e-9)
-    return scale * voice, scale * (out - voice)
+    call = draw(rng, material, BLOCKS + 2, rate=rate, **options)
+    names = "buffers.out_block", "suppressor.plan.gains", "suppressor.plan.fill", "suppressor.analysis.seen.error"
+    blocks, gains, fill, error = trace(mic=call.mic, far=call.far, sample_rate=rate, names=names).signals.values()
+    out = blocks.ravel()[blocks.shape[1] + choose_framing(Settings(sample_rate=rate)).lookahead :]
+    out, voice = out - out.mean(), (call.voice + call.tones)[: len(out)]
+    return {
+        "sounds": (np.array([voice, out - voice]) / (max(rms(voice), rms(out)) + 1e-9)).astype(np.float16),
+        "features": as_codes(of_band_powers((gains**2 * error + fill**2)[:BLOCKS], gains)),
+    }
 
 
 def lesson(stored: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     (voice, rest), rate = torch.from_numpy(stored["sounds"][0]).float().numpy(), int(stored["rate"][0])
-    if not stored["mixed"][0]:
+    if alone := "features" not in stored.dtype.names:
         snr_db = rng.uniform(25, 70) if rng.random() < NEARLY_CLEAN else rng.uniform(-5, 20)
         rest = np.roll(rest, rng.integers(len(rest)) * rng.integers(2))
         voice, rest = _tilted(rng, voice), _tilted(rng, rest) * gain(-snr_db)
     meter = BandMeter(rate, np.arange(BLOCKS))
     spectra, spoken = meter.spectra(voice + rest), BandMeter(rate, np.arange(0, BLOCKS, STRIDE)).power(voice)
     mixed = meter.cross(spectra, spectra)
-    arrays = {"features": as_codes(of_band_powers(mixed)), "mixed": mixed[::STRIDE], "voice": spoken}
+    features = as_codes(of_band_powers(mixed, np.ones_like(mixed))) if alone else stored["features"][0]
+    arrays = {"features": features, "mixed": mixed[::STRIDE], "voice": spoken}
     arrays |= {"spectra": listening.for_each_step(spectra, meter), "heard": listening.heard(voice, meter, len(spoken))}
     return as_records(arrays | talk_targets(spoken, spoken, meter.widths))
 

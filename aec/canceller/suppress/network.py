@@ -25,25 +25,25 @@ STRIDE = 2  # blocks for which one step's gains hold; frames are four blocks lon
 LARGEST_CELL = f32(1000)  # as far as one can get in a training call; in a long call some would grow without end
 
 
-class Stage(NamedTuple):
-    gates: Mix
+class Stages(NamedTuple):
+    gates: Mix  # the arrays of both have one more axis in front, for the stages
     neighbours: Mix
 
 
 class Weights(NamedTuple):
     first: Mix
-    encoder: Stage
+    encoder: Stages
     summary: Mix
     embed: Dense
     gates: Dense  # input, forget, candidate and output, from the embedding and the last hidden state
     context: Dense  # rows of BANDS; the first also adds straight to the gains' logits
-    decoder: Stage
+    decoder: Stages
     last: Mix
     voice: Reals  # from the hidden state, and a bias
 
 
 class Memory(NamedTuple):
-    encoder: Reals  # (CHANNELS, BANDS)
+    encoder: Reals  # (stages, CHANNELS, BANDS)
     decoder: Reals
     cells: Reals
     hidden: Reals
@@ -71,7 +71,7 @@ def load_weights(name: str) -> Weights:
         def whole(name: str) -> Dense:
             return Dense(tiled(arrays[f"{name}.weights"]), arrays[f"{name}.scales"], arrays[f"{name}.bias"])
 
-        encoder, decoder = (Stage(shared(f"{n}.gates"), shared(f"{n}.neighbours")) for n in ("encoder", "decoder"))
+        encoder, decoder = (Stages(shared(f"{n}.gates"), shared(f"{n}.neighbours")) for n in ("encoder", "decoder"))
         first, summary, last = map(shared, ("first", "summary", "last"))
         embed, gates, context = map(whole, ("embed", "gates", "context"))
         return Weights(first, encoder, summary, embed, gates, context, decoder, last, arrays["voice"])
@@ -81,7 +81,7 @@ def new_network(weights: Weights, features: int) -> Network:
     size, inputs = len(weights.embed.bias), 2 * weights.embed.weights.shape[1]
     if weights.first.weights.shape[1] != features // BANDS or inputs - SUMMARY * BANDS > features:
         raise ValueError(f"these weights are not those of a network with {features} features")
-    encoder, decoder = reals(2, CHANNELS, BANDS)
+    encoder, decoder = reals(2, len(weights.encoder.gates.bias), CHANNELS, BANDS)
     cells, hidden = reals(2, size)
     return Network(
         weights=weights,
@@ -102,10 +102,10 @@ def infer(network: Network, features: Reals) -> float:
     weights, memory, rows, wide = network.weights, network.memory, network.rows, network.wide
     hidden = memory.hidden
     mix(weights.first, _as_rows(features), RECTIFIED, rows)
-    _stage(weights.encoder, rows, memory.encoder, wide)
+    _pass_stages(weights.encoder, rows, memory.encoder, wide)
     _follow_call(network, features, memory.cells, hidden)
     dense.apply(weights.context, hidden, network.codes, rows[CHANNELS:].reshape(CONTEXT * BANDS))
-    _stage(weights.decoder, rows, memory.decoder, wide)
+    _pass_stages(weights.decoder, rows, memory.decoder, wide)
     mix(weights.last, rows, RECTIFIED, wide)
     keep, remove = wide[0], wide[1]
     for band in range(BANDS):
@@ -134,16 +134,17 @@ def _as_rows(values: Reals) -> Reals:
 
 
 @kernel
-def _stage(stage: Stage, rows: Reals, memory: Reals, wide: Reals) -> None:
-    """Add to each band's channels what its own and its neighbours' memories say."""
-    mix(stage.gates, rows, LINEAR, wide)
-    follow(wide, memory, memory)
-    with_neighbours(memory, wide)
-    found = wide[3 * CHANNELS :]
-    mix(stage.neighbours, wide, RECTIFIED, found)
-    for row in range(CHANNELS):
-        for band in range(BANDS):
-            rows[row, band] += found[row, band]
+def _pass_stages(stages: Stages, rows: Reals, memories: Reals, wide: Reals) -> None:
+    """Each stage adds to a band's channels what its own and its neighbours' memories say."""
+    gates, neighbours, found = stages.gates, stages.neighbours, wide[3 * CHANNELS :]
+    for stage in range(len(memories)):
+        mix(Mix(gates.weights[stage], gates.bias[stage]), rows, LINEAR, wide)
+        follow(wide, memories[stage], memories[stage])
+        with_neighbours(memories[stage], wide)
+        mix(Mix(neighbours.weights[stage], neighbours.bias[stage]), wide, RECTIFIED, found)
+        for row in range(CHANNELS):
+            for band in range(BANDS):
+                rows[row, band] += found[row, band]
 
 
 @kernel

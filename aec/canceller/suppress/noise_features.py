@@ -1,4 +1,4 @@
-"""The noise network's inputs: each band's level beside the talker's, its own past and its neighbours'.
+"""The noise network's inputs: each band's level beside the talker's, its past and its neighbours'.
 
 Levels are in bels, and each is relative to another, so that loudness does not matter.
 """
@@ -13,7 +13,7 @@ from aec.canceller.suppress.bands import BANDS
 from aec.canceller.suppress.bels import RANGE, limited, ripple, to_bels
 from aec.kernels.jit import kernel
 
-BAND_FEATURES = 5
+BAND_FEATURES = 6
 FEATURES = BAND_FEATURES * BANDS
 
 LOUDNESS_RISE, LOUDNESS_FALL = smoothing(0.1), smoothing(4.0)  # so it stays near a talker's level between words
@@ -42,8 +42,8 @@ def new_noise_features() -> NoiseFeatures:
 
 
 @kernel
-def describe_noise(features: NoiseFeatures, power: Reals) -> None:
-    """Take in one block's band powers. Digital silence, as from a muted mic, says nothing of the room."""
+def describe_noise(features: NoiseFeatures, power: Reals, echo_gains: Reals) -> None:
+    """Take in the band powers that a block has left after these gains. Digital silence says nothing of the room."""
     own, level, out = features.scalars, features.level, features.values
     if mean(power) <= TINY:
         return
@@ -64,4 +64,6 @@ def describe_noise(features: NoiseFeatures, power: Reals) -> None:
         out[b + BANDS] = limited(level[b] - usual[b])
         out[b + 2 * BANDS] = limited(level[b] - least[b] - f32(1))
         out[b + 3 * BANDS] = limited(f32(2) * change) if own.blocks > 1 else f32(0)
-    ripple(level, out[4 * BANDS :])
+    ripple(level, out[4 * BANDS : 5 * BANDS])
+    for b in range(BANDS):
+        out[b + 5 * BANDS] = f32(2) * (f32(1) - echo_gains[b])

@@ -75,7 +75,7 @@ def suppress(suppressor: Suppressor, block: Reals, out: Reals) -> None:
         keep_all(plan)
     if own.removes_noise:
         power_left(plan, error, suppressor.left)
-        describe_noise(suppressor.noise_features, suppressor.left)
+        describe_noise(suppressor.noise_features, suppressor.left, plan.gains)
         if steps:
             infer(suppressor.noise_network, suppressor.noise_features.values)
         turn_down(plan, suppressor.noise_network.gains, suppressor.left)
