@@ -52,7 +52,7 @@ LOUDEST = 30  # magnitudes are stored relative to the mic's mean, and a burst's 
 
 LEFTOVER = 6.0, 2.5
 CLEAR_SHARE, LEAST_TALK_WEIGHT = 0.5, 0.15
-WEIGHTS = {"loudness": 1, "fidelity": 0.004, "envelopes": 0.05, "words": 0.025, "disturbance": 0.012, "voice": 0.05}
+WEIGHTS = {"loudness": 1, "fidelity": 0.004, "envelopes": 0.05, "words": 0.025, "disturbance": 0.04, "voice": 0.05}
 
 
 def example(rng: np.random.Generator, material: Material) -> dict[str, np.ndarray]:
