@@ -46,13 +46,13 @@ def test_weights_for_other_features_are_refused(name):
 def plain_network(name, inputs):
     """In float64 numpy, from the shipped file: each step's gains, and last the probability of a voice."""
     w = dict(np.load(stored(name)))
-    memories = {"encoder": np.zeros((16, 64)), "decoder": np.zeros((16, 64))}
+    memories = {name: np.zeros_like(w[f"{name}.neighbours.bias"], float) for name in ("encoder", "decoder")}
 
     def dense(name, x):
         return (w[f"{name}.weights"] @ x.astype(float)) * w[f"{name}.scales"] + w[f"{name}.bias"]
 
-    def mix(name, rows):
-        return w[f"{name}.weights"] @ rows + w[f"{name}.bias"]
+    def mix(name, rows, stage=...):
+        return w[f"{name}.weights"][stage] @ rows + w[f"{name}.bias"][stage]
 
     def rectified(x):
         return np.maximum(x, 0.1 * x)
@@ -60,22 +60,24 @@ def plain_network(name, inputs):
     def sigmoid(x):
         return 0.5 + 0.5 * np.tanh(x / 2)
 
-    def stage(name, rows):
-        gates, targets = np.split(mix(f"{name}.gates", rows), 2)
-        memories[name] += (0.5 + 0.5 * gates / (1 + abs(gates))) ** 2 * (targets - memories[name])
-        padded = np.pad(memories[name], [(0, 0), (1, 1)])
-        return rows[:16] + rectified(mix(f"{name}.neighbours", np.r_[memories[name], padded[:, :-2], padded[:, 2:]]))
+    def stages(name, rows, *context):
+        for stage, memory in enumerate(memories[name]):
+            gates, targets = np.split(mix(f"{name}.gates", np.vstack([rows, *context]), stage), 2)
+            memory += (0.5 + 0.5 * gates / (1 + abs(gates))) ** 2 * (targets - memory)
+            padded = np.pad(memory, [(0, 0), (1, 1)])
+            rows = rows + rectified(mix(f"{name}.neighbours", np.r_[memory, padded[:, :-2], padded[:, 2:]], stage))
+        return rows
 
     hidden = cells = np.zeros(len(w["embed.bias"]))
     for x in inputs:
-        rows = stage("encoder", rectified(mix("first", x[: len(x) // 64 * 64].reshape(-1, 64))))
+        rows = stages("encoder", rectified(mix("first", x[: len(x) // 64 * 64].reshape(-1, 64))))
         summary = mix("summary", rows).ravel()
         embedding = dense("embed", np.r_[summary, x[len(summary) - w["embed.weights"].shape[1] :]])
         enter, keep, candidate, leave = np.split(dense("gates", np.r_[np.maximum(embedding, 0), hidden]), 4)
         cells = sigmoid(keep) * cells + sigmoid(enter) * np.tanh(candidate)
         hidden = sigmoid(leave) * np.tanh(cells)
         context = dense("context", hidden).reshape(-1, 64)
-        keep, remove = rectified(mix("last", stage("decoder", np.r_[rows, context])))
+        keep, remove = rectified(mix("last", stages("decoder", rows, context)))
         yield sigmoid(np.append(context[0] + keep - remove, w["voice"] @ np.append(hidden, 1)))
 
 
