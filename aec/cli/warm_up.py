@@ -34,7 +34,7 @@ def warm_up() -> None:
     FedClocks(48_000, channels=1, step_s=0.01, backlog_s=0.1)
     with contextlib.suppress(RunError):  # only Linux has the sound server's library, and not every one
         loop = Loop()
-        Relay(Intake(loop, 48_000, speakers=1, grain=128), Delivery(48_000, margin_s=0.01), block=768)
+        Relay(Intake(loop, 48_000, speakers=1, channels=2, grain=128), Delivery(48_000, margin_s=0.01), block=768)
         listener(loop)
         loop.close()
     require_kept()

@@ -87,7 +87,7 @@ def step(network, values):
 
 
 def test_the_compiled_network_matches_a_plain_one(name):
-    network, inputs = new_network(load_weights(name), SIZES[name]), features.of_reference_call(name)[:500]
+    network, inputs = new_network(load_weights(name), SIZES[name]), features.of_reference_call(name)
     outputs = []
     for values in inputs:
         voice = step(network, values)

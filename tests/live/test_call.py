@@ -148,6 +148,20 @@ def test_named_devices_are_kept_and_recorded_in_stereo_and_a_second_call_is_refu
     assert left.any() and ratio_db(left, right + 0.5 * left) > 60
 
 
+def test_a_mono_loudspeaker_is_cancelled_and_recorded_on_both_sides(pulse_room, tmp_path):
+    pulse_room.add_sink("speakerphone", MONO)
+    pulse_room.add_microphone("its_mic", hears="speakerphone")
+    options = "--input-device", "its_mic", "--output-device", "speakerphone", "--record", tmp_path
+    call = pulse_room.aec("call", *options).running()
+    with pulse_room.listen("aec_microphone"):
+        listens_to(pulse_room, "its_mic", "speakerphone.monitor")
+        pulse_room.play("speakerphone", speech(4, RATE)).wait()
+    call.stop()
+    far, mic, out = (soundfile.read(tmp_path / f"{name}.wav")[0] for name in ("far", "mic", "out"))
+    assert far.any() and np.array_equal(*far.T)
+    assert ratio_db(mic[-2 * RATE :], out[-2 * RATE :]) > 20
+
+
 def test_a_service_waits_for_its_named_microphone_and_takes_no_other(pulse_room):
     options = "--input-device", "usb", "--rate", 16_000, "--domain", "time", "--tail-ms", 32  # and Python drives these
     call = pulse_room.aec("call", "--service", *options).says("select aec_microphone")

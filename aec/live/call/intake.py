@@ -13,15 +13,10 @@ from aec.live.devices.libpulse import QUEUE_S, Loop, Native
 from aec.live.transport.clocks import Clocks
 from aec.live.transport.pairing import Pairing, add_far, add_mic, take
 
-SPEAKER_CHANNELS = 2
 STEP_S = 0.002  # a server's sound arrives this punctually
 BACKLOG_S = 0.5  # later than this, a word is of no use to a call
 # A loudspeaker's blocks are made to end with the microphone's, or each block would wait for the other.
 _IN_PHASE, _TO_FLUSH, _UNHEARD = range(3)
-
-
-def far_channels(speakers: int) -> int:
-    return SPEAKER_CHANNELS * max(1, speakers)
 
 
 class _State(NamedTuple):
@@ -38,11 +33,12 @@ class _State(NamedTuple):
 class Intake:
     """The state of `receive`, for one set of devices. It is built ahead, away from the audio thread."""
 
-    def __init__(self, loop: Loop, rate: int, speakers: int, *, grain: int) -> None:
-        """Streams of one server differ by multiples of `grain` frames."""
-        self.clocks = Clocks(rate, SPEAKER_CHANNELS, speakers=speakers, step_s=STEP_S, backlog_s=BACKLOG_S, grain=grain)
-        self.mic, self.far = (np.zeros((round(BACKLOG_S * rate), n), np.float32) for n in (1, far_channels(speakers)))
-        heard, played = (np.zeros((round(QUEUE_S * rate), n), np.float32) for n in (1, SPEAKER_CHANNELS))
+    def __init__(self, loop: Loop, rate: int, *, speakers: int, channels: int, grain: int) -> None:
+        """Each loudspeaker has so many `channels`. Streams of one server differ by multiples of `grain` frames."""
+        self.clocks = Clocks(rate, channels, speakers=speakers, step_s=STEP_S, backlog_s=BACKLOG_S, grain=grain)
+        far_channels = channels * max(1, speakers)
+        self.mic, self.far = (np.zeros((round(BACKLOG_S * rate), n), np.float32) for n in (1, far_channels))
+        heard, played = (np.zeros((round(QUEUE_S * rate), n), np.float32) for n in (1, channels))
         streams, phases = np.zeros(1 + speakers, np.int64), np.zeros(speakers, np.int64)
         self._state = _State(loop.native, self.clocks.pairing, streams, phases, heard, played, self.mic, self.far)
         self.pinned = pin(self._state)

@@ -35,11 +35,17 @@ class End(NamedTuple):
     source: str
     port: str | None
     rate: int
+    channels: int
 
 
 class Route(NamedTuple):
     microphone: End
     speakers: tuple[End, ...]  # their monitors
+
+    @property
+    def speaker_channels(self) -> int:
+        """Each loudspeaker is heard in stereo, unless all are mono: a second channel costs half as much again."""
+        return min(2, max((end.channels for end in self.speakers), default=2))
 
 
 class Keeper:
@@ -189,7 +195,7 @@ class Keeper:
 
 
 def _end(device: Entry, source: str) -> End:
-    return End(source, device.port_active and device.port_active.name, device.rate)
+    return End(source, device.port_active and device.port_active.name, device.rate, device.channel_count)
 
 
 def _warnings(scene: Scene, microphone: Entry | None, heard: list[Entry], default_sink: str | None) -> tuple[str, ...]:

@@ -18,7 +18,7 @@ import numpy as np
 
 from aec.canceller.canceller import EchoCanceller, run_out
 from aec.live.call.delivery import Delivery
-from aec.live.call.intake import SPEAKER_CHANNELS, Intake, far_channels
+from aec.live.call.intake import Intake
 from aec.live.call.keeper import End, Keeper, Route
 from aec.live.call.relay import Relay
 from aec.live.call.scene import INTERNAL
@@ -48,8 +48,7 @@ class LoopbackEngine(Engine):
         keeper.prepare = self._prepare_route
 
     def _prepare_route(self, route: Route) -> None:
-        self.prepare(route, far_channels(len(route.speakers)))
-        self._loopback.intake_for(route)
+        self.prepare(route, self._loopback.intake_for(route).far.shape[1])
 
     def _take_turn(self) -> None:
         super()._take_turn()
@@ -74,8 +73,8 @@ class Loopback:
         self._cycle, self._block = round(CYCLE_S * rate), round(BLOCK_S * rate)
         self._delivery = Delivery(rate, margin_s=margin_s)
         self._loop = Loop()
-        self.intake_for = lru_cache(KNOWN_PATHS)(lambda route: self._new_intake(len(route.speakers)))
-        self._intake = self._new_intake(0)
+        self.intake_for = lru_cache(KNOWN_PATHS)(self._new_intake)
+        self._intake = self._new_intake(None)
         self._relay = Relay(self._intake, self._delivery, block=self._block)
         self._batched = 0  # frames of the last batch
         self._turn = threading.Lock()  # a worker that is late to stop must not find its streams freed
@@ -149,7 +148,7 @@ class Loopback:
     def _follow(self, route: Route | None) -> None:
         """What stays is left open, so that no word is lost to a change of loudspeaker."""
         self.echo_path, self._batched = route, 0
-        wanted = [(route.microphone, 1), *((end, SPEAKER_CHANNELS) for end in route.speakers)] if route else []
+        wanted = [(route.microphone, 1), *((end, route.speaker_channels) for end in route.speakers)] if route else []
         old = {ear.key: ear for ear in self._ears}
         self._ears = [old.pop(key) if key in old else _Ear(key, self._open_recorder) for key in wanted]
         for ear in old.values():
@@ -173,8 +172,9 @@ class Loopback:
         self._opened_at = time.monotonic()
         self._delivery.restart()
 
-    def _new_intake(self, speakers: int) -> Intake:
-        return Intake(self._loop, self.rate, speakers, grain=self._cycle // 2)
+    def _new_intake(self, route: Route | None) -> Intake:
+        speakers, channels = (len(route.speakers), route.speaker_channels) if route else (0, 2)
+        return Intake(self._loop, self.rate, speakers=speakers, channels=channels, grain=self._cycle // 2)
 
 
 class _Ear:

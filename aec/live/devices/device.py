@@ -48,8 +48,8 @@ def tamed(frames: Samples) -> Samples:
 
 
 def fold(channels: int, into: int) -> Samples:
-    """The matrix that adds further channels to the first ones, by turns."""
-    return (np.arange(channels)[:, None] % into == np.arange(into)).astype(np.float32)
+    """The matrix that adds further channels to the first ones, by turns, or else repeats too few."""
+    return (np.arange(channels)[:, None] % into == np.arange(into) % channels).astype(np.float32)
 
 
 class Connection(Protocol):
