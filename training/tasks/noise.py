@@ -33,7 +33,7 @@ UNDER_ECHO = 0.25  # of the examples are what the echo network has passed; what 
 NEARLY_CLEAN = 0.1  # of the others' lessons
 
 LEFTOVER = 1.5, 1.0
-WEIGHTS = {"loudness": 1, "fidelity": 0.004, "envelopes": 0.2, "words": 0.04, "disturbance": 0.12}
+WEIGHTS = {"loudness": 1, "fidelity": 0.004, "envelopes": 0.2, "words": 0.03, "disturbance": 0.12}
 
 
 def example(rng: np.random.Generator, material: Material) -> dict[str, np.ndarray]:
