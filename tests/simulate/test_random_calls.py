@@ -23,8 +23,8 @@ def faults_of(call):
     ("options", "most"),
     [
         (PLAIN, dict.fromkeys(FAULTS, 0.0)),
-        ({"good_device": True}, dict.fromkeys(FAULTS, 0.15)),
-        ({"good_device": False}, dict.fromkeys(FAULTS, 0.25)),
+        ({"good_device": True}, dict.fromkeys(FAULTS, 0.1)),
+        ({"good_device": False}, dict.fromkeys(FAULTS, 0.15)),
     ],
     ids=["ordinary calls", "good devices", "poor devices"],
 )
