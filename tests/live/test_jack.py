@@ -1,6 +1,8 @@
 """Through real PortAudio and a real JACK server."""
 
 import json
+import subprocess
+import sys
 import time
 
 import numpy as np
@@ -111,3 +113,12 @@ def test_a_call_runs_between_named_cables(jack_room):
         assert abs(ratio_db(near, sent[60_000:])) < 2
 
     assert in_some_try(call, 4)
+
+
+def test_the_round_trip_through_jack_is_within_a_millisecond(jack_room):
+    server = jack_room(48_000, response=np.pad([0.5, 0.2, -0.1], (48 * 123, 0)))
+    options = [*ROOM, "--sweeps", "3", "--json"]
+    printed = subprocess.check_output([sys.executable, "-m", "aec", "latency", *options], env=server.env, timeout=120)
+    found = json.loads(printed)
+    assert found["delay_ms"] == pytest.approx(1000 * server.period_s + 123, abs=1)
+    assert (found["driver_latency_ms"] or 0) < 1_500

@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -173,16 +171,6 @@ def test_latency_says_when_nothing_comes_back(monkeypatch, heard, cause):
         measure_latency(SimulatedCard(rate=8_000))
     result = run("latency --simulate --rate 8000 --json")
     assert (result.exit_code, result.stdout) == (1, "")
-
-
-@pytest.mark.slow
-def test_the_round_trip_through_jack_is_within_a_millisecond(jack_room):
-    server = jack_room(48_000, response=np.pad([0.5, 0.2, -0.1], (48 * 123, 0)))
-    options = ["--input-device", "room", "--output-device", "room", "--sweeps", "3", "--json"]
-    printed = subprocess.check_output([sys.executable, "-m", "aec", "latency", *options], env=server.env, timeout=120)
-    found = json.loads(printed)
-    assert found["delay_ms"] == pytest.approx(1000 * server.period_s + 123, abs=1)
-    assert (found["driver_latency_ms"] or 0) < 1_500
 
 
 @pytest.mark.parametrize("claim_ms", [536_870_892.0, 0.0, -5.0, np.nan])
