@@ -25,7 +25,7 @@ class BandMeter:
 
     def __init__(self, rate: int, blocks: np.ndarray) -> None:
         self.framing, self._blocks = choose_framing(Settings(sample_rate=rate)), blocks
-        bands, weights = new_bands(self.framing), _band_weights(rate, FRAME_BLOCKS * self.framing.block)
+        bands, weights = new_bands(self.framing), bins_to_bands(rate, FRAME_BLOCKS * self.framing.block)
         self._window, self._weights = bands.analysis, weights * bands.scale
         self.widths = weights.sum(axis=0)  # in bins; zero for a band that the rate lacks
         self.unit = float(self._window @ self._window)  # a band's power in white noise of power 1
@@ -49,7 +49,7 @@ class BandMeter:
 
 
 @functools.cache
-def _band_weights(rate: int, size: int) -> np.ndarray:
+def bins_to_bands(rate: int, size: int) -> np.ndarray:
     return band_weights(band_positions(rate, size)).astype(np.float32)
 
 

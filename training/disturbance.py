@@ -10,8 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool1d
 
-from aec.canceller.suppress.bands import band_positions, band_weights
-from training.bands import SPAN_STEPS
+from training.bands import SPAN_STEPS, bins_to_bands
 
 RATE, FRAME = 16_000, 512
 _HZ = np.fft.rfftfreq(FRAME, 1 / RATE)
@@ -27,7 +26,7 @@ _FROM_BINS = _MEMBERS * _HIGH_PASS[:, None] * np.where(_MEMBERS.sum(axis=0) > 1,
 
 # From powers to those of the model's bands.
 FROM_BINS = _FROM_BINS.astype(np.float32)
-FROM_BANDS = (band_weights(band_positions(RATE, FRAME)).T @ _FROM_BINS).astype(np.float32)
+FROM_BANDS = (bins_to_bands(RATE, FRAME).T @ _FROM_BINS).astype(np.float32)
 
 VOICE_POWER = 3.2e9  # at which it is listened to
 LOUDNESS, LOUDNESS_EXPONENT = 0.187, 0.23

@@ -10,16 +10,16 @@ from scipy.signal import get_window
 from torch import Tensor
 
 from aec.canceller.common.framing import choose_framing
-from aec.canceller.suppress.bands import FRAME_BLOCKS, band_positions, band_weights, new_bands
+from aec.canceller.suppress.bands import FRAME_BLOCKS, new_bands
 from aec.canceller.suppress.network import STRIDE
 from aec.settings import Settings
 from aec.simulate.dsp import Signal
-from training.bands import BandMeter
+from training.bands import BandMeter, bins_to_bands
 from training.disturbance import FRAME, FROM_BINS, RATE
 
 BLOCK, BINS = FRAME // FRAME_BLOCKS, FRAME // 2 + 1
 _BANDS = new_bands(choose_framing(Settings(sample_rate=RATE)))
-_SPREAD = torch.from_numpy(band_weights(band_positions(RATE, FRAME)).T).float()
+_SPREAD = torch.from_numpy(bins_to_bands(RATE, FRAME).T)
 _WINDOW = torch.hann_window(FRAME)
 _SYNTHESIS = torch.from_numpy(_BANDS.synthesis * np.linalg.norm(_BANDS.analysis)) / _WINDOW.norm()
 

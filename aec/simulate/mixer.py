@@ -92,6 +92,7 @@ class Mixer:
         return sound * _scale(sound, active_rms(sound), db)
 
     def _delay_ms(self) -> float:
+        """Also starts the echo's chance, so a second call gives the same delay and `_echo` draws on from there."""
         s = self.studio.at("echo")
         late_ms = s.log_between(200, s.pick([1000, 1000, 2000])) if s.chance(0.25) else s.log_between(8, 200)
         return s.setting("delay_ms", round(late_ms * s.chance(0.96), 1))

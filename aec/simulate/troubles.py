@@ -232,7 +232,8 @@ def packet_slips(s: Studio, echo: Signal) -> Signal:
 @trouble("echo", 0.01)
 def unseen_losses(s: Studio, echo: Signal) -> Signal:
     """Packets of the microphone are lost or come twice, and no stamp says so."""
-    size, lots = s.rate // 50, s.rng.random(s.length // (s.rate // 50) + 1) / s.log_between(0.01, 0.08)
+    size = s.rate // 50
+    lots = s.rng.random(s.length // size + 1) / s.log_between(0.01, 0.08)
     slips = np.cumsum((lots < s.pick([0, 0.5])) * 2 - (lots < 1)).clip(-(s.truth["delay_ms"] // 20))
     return echo.take(np.arange(s.length) - np.repeat(slips.astype(int), size)[: s.length] * size, mode="clip")
 
