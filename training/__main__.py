@@ -22,11 +22,13 @@ COUNT = click.IntRange(1)
 @click.option("--streams", type=COUNT, default=32, help="Each step learns from 1.2 s of so many examples.")
 @click.option("--fresh", type=click.FloatRange(0), default=0.5, help="New examples for each step.")
 @click.option("--first-examples", type=COUNT, default=2000, help="Examples to make before the first step.")
-@click.option("--pool", type=COUNT, default=20_000, help="The latest examples to draw from; each takes about 1 MB.")
+@click.option(
+    "--pool-gb", type=click.FloatRange(0.1), default=20, help="For the latest examples, on disk or on the GPU."
+)
 @click.option("--validation-examples", type=click.IntRange(4), default=320)
 @click.option("--validate-every", type=COUNT, default=1000, help="Steps between validations and checkpoints.")
 @click.option("--seed", type=click.IntRange(0), default=0)
-@click.option("--device", default="cuda" if torch.cuda.is_available() else "cpu")
+@click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cuda" if torch.cuda.is_available() else "cpu")
 @click.option("--bfloat16", is_flag=True, help="Faster where the processor has it, and slower elsewhere.")
 @click.option("--workers", type=click.IntRange(0), default=0, help="Processes that make examples beside this one.")
 def main(
@@ -40,7 +42,8 @@ def main(
         if not any((audio / split / "speech").rglob("*.wav")):
             raise click.UsageError(f"{audio} holds no speech for {split}; python -m training.data fills it")
     torch.set_flush_denormal(True)
-    Run(Settings(**settings), folder, start, device, bfloat16).train(audio, workers)
+    torch.backends.cuda.matmul.allow_tf32 = True
+    Run(Settings(**settings), audio, folder, start, device, bfloat16).train(workers)
 
 
 if __name__ == "__main__":

@@ -53,12 +53,6 @@ def bins_to_bands(rate: int, size: int) -> np.ndarray:
     return band_weights(band_positions(rate, size)).astype(np.float32)
 
 
-def as_records(arrays: dict[str, np.ndarray]) -> np.ndarray:
-    """A record for each row, which is quicker to read and to cut than several arrays."""
-    kind = np.dtype([(name, array.dtype, array.shape[1:]) for name, array in arrays.items()], align=True)
-    return np.rec.fromarrays(list(arrays.values()), kind).view(kind, np.ndarray)
-
-
 def as_codes(features: np.ndarray) -> np.ndarray:
     return np.clip(np.rint(features / FEATURE_STEP), -127, 127).astype(np.int8)
 

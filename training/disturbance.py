@@ -11,22 +11,23 @@ from torch import Tensor
 from torch.nn.functional import avg_pool1d
 
 from training.bands import SPAN_STEPS, bins_to_bands
+from training.constant import Constant
 
 RATE, FRAME = 16_000, 512
 _HZ = np.fft.rfftfreq(FRAME, 1 / RATE)
 
 # The model's bands, of 0.3 to 0.6 Bark: their first bins, widths and thresholds of hearing.
 _STARTS = np.r_[1:18, np.geomspace(19, 257, 32).round()]
-_WIDTHS = torch.from_numpy(np.geomspace(0.318, 0.585, len(_STARTS) - 1)).float()
-_HEARING_DB = np.interp(range(len(_WIDTHS)), [0, 2, 5, 9, 14, 21, 26, 37, 47], [64, 37, 20, 7, -1, -6, -6, -3, -3])
-_HEARING = torch.from_numpy(10 ** (_HEARING_DB / 10)).float()
+_WIDTHS = Constant(np.geomspace(0.318, 0.585, len(_STARTS) - 1))
+_HEARING_DB = np.interp(range(len(_STARTS) - 1), [0, 2, 5, 9, 14, 21, 26, 37, 47], [64, 37, 20, 7, -1, -6, -6, -3, -3])
+_HEARING = Constant(10 ** (_HEARING_DB / 10))
 _MEMBERS = np.searchsorted(_STARTS, np.arange(len(_HZ)), side="right")[:, None] == np.arange(1, len(_STARTS))
 _HIGH_PASS = _HZ**4 / (_HZ**4 + 100**4)
 _FROM_BINS = _MEMBERS * _HIGH_PASS[:, None] * np.where(_MEMBERS.sum(axis=0) > 1, 0.65, 1)
 
 # From powers to those of the model's bands.
 FROM_BINS = _FROM_BINS.astype(np.float32)
-FROM_BANDS = (bins_to_bands(RATE, FRAME).T @ _FROM_BINS).astype(np.float32)
+FROM_BANDS = Constant(bins_to_bands(RATE, FRAME).T @ _FROM_BINS)
 
 VOICE_POWER = 3.2e9  # at which it is listened to
 LOUDNESS, LOUDNESS_EXPONENT = 0.187, 0.23
@@ -38,7 +39,7 @@ WORST = 45  # of a moment
 
 def disturbance(got: Tensor, wanted: Tensor, voice_power: Tensor, talking: Tensor) -> Tensor:
     """Roughly in points of opinion. The first two are powers in the model's bands, of (steps, streams, bands)."""
-    widths, hearing = _WIDTHS.to(got), _HEARING.to(got)
+    widths, hearing = _WIDTHS.beside(got), _HEARING.beside(got)
     got, wanted = (power * (VOICE_POWER / (voice_power[:, None] + 1e-3)) for power in (got, wanted))
     level, meant_level = ((power * (power > hearing)).sum(dim=2, keepdim=True) + SILENT for power in (got, wanted))
     gain = meant_level / level

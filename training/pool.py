@@ -1,46 +1,81 @@
-"""The latest examples, on disk. Making one costs as much as a training step, so each is drawn a number of times."""
+"""The chunks of the latest examples, in a ring. Making one costs more than learning from it, so each is used often.
 
-import zlib
+A batch has one chunk for each of a number of streams, and the network's state carries on along a stream.
+"""
+
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from torch.utils.data import DataLoader, Dataset
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader
 
-from training.bands import as_records
-from training.data.library import read_material
-from training.tasks import TASKS
+from training.examples import CHUNK, Examples
+
+CARRY_OVER = 0.1  # of calls start from the last one's state, since a call may change at any time and never end
 
 
-class Examples(Dataset):
-    """An endless series of examples from one split of the audio. Each is set by the seed and its number."""
-
-    def __init__(self, task: str, audio: Path, split: str, seed: int) -> None:
-        self._task, self._material = task, read_material(audio, split)
-        self._seed = [seed, zlib.crc32(split.encode())]
-
-    def __getitem__(self, number: int) -> np.ndarray:
-        return as_records(TASKS[self._task].example(np.random.default_rng([*self._seed, number]), self._material))
+class Draw(NamedTuple):
+    places: Tensor  # in the ring, for each stream
+    carries: Tensor  # false for each stream whose state starts afresh
 
 
 class Pool:
-    def __init__(self, folder: Path, examples: Examples, *, size: int, made: int, workers: int) -> None:
-        """`made` examples have been put in `folder` before. `workers` processes make the next ones."""
-        folder.mkdir(parents=True, exist_ok=True)
-        self.made, self._folder, self._size = made, folder, size
-        numbers = range(made, 2**31)
-        loader = DataLoader(examples, batch_size=None, sampler=numbers, num_workers=workers, collate_fn=np.asarray)
-        self._fresh: Iterator[np.ndarray] = iter(loader)
+    def __init__(self, examples: Examples, gigabytes: float, device: str, file: Path | None = None) -> None:
+        """The ring lies in the `file` if there is one, and else in the device's memory."""
+        shape = (int(gigabytes * 1e9 / (CHUNK * examples.row.itemsize)), CHUNK, examples.row.itemsize)
+        if file:
+            self._ring = torch.from_numpy(np.memmap(file, np.uint8, "r+" if file.exists() else "w+", shape=shape))
+        else:
+            self._ring = torch.empty(shape, dtype=torch.uint8, device=device)
+        self._examples, self._begins = examples, np.zeros(len(self._ring), bool)
+        self.made, self._written = 0, 0  # examples, and their chunks
 
     def __len__(self) -> int:
-        return min(self.made, self._size)
+        return min(self._written, len(self._ring))
 
-    def __getitem__(self, slot: int) -> np.ndarray:
-        return np.load(self._folder / f"{slot}.npy")
+    def state_dict(self) -> dict[str, int | Tensor]:
+        return {"made": self.made, "written": self._written, "begins": torch.from_numpy(self._begins)}
 
-    def make_until(self, count: int) -> None:
-        """Once the pool is full, each new example replaces the oldest."""
+    def load_state_dict(self, state: dict[str, int | Tensor]) -> None:
+        self.made, self._written, self._begins = state["made"], state["written"], state["begins"].cpu().numpy()
+
+    def order(self, last: int, workers: int) -> None:
+        """Have so many processes make the examples that follow, up to this count."""
+        numbers, ahead, pinned = range(self.made, last), 16 if workers else None, self._ring.is_cuda
+        self._fresh = iter(
+            DataLoader(
+                self._examples, None, sampler=numbers, num_workers=workers, prefetch_factor=ahead, pin_memory=pinned
+            )
+        )
+
+    def fill(self, count: int) -> None:
+        """Once the ring is full, new chunks replace the oldest."""
         while self.made < count:
-            np.save(draft := self._folder / "draft.npy", next(self._fresh))
-            draft.replace(self._folder / f"{self.made % self._size}.npy")
-            self.made += 1
+            chunks, begins = next(self._fresh)
+            places = (self._written + np.arange(len(chunks))) % len(self._ring)
+            self._ring[self._on_device(places)], self._begins[places] = self._on_device(chunks), begins
+            self.made, self._written = self.made + 1, self._written + len(chunks)
+
+    def arrays(self, places: Tensor) -> dict[str, Tensor]:
+        return self._examples.unpacked(self._ring.index_select(0, places))
+
+    def at_random(self, streams: int, rng: np.random.Generator) -> Iterator[Draw]:
+        """Without end. When a stream's call is over, it goes on with any other."""
+        places, carries = rng.integers(len(self), size=streams), np.zeros(streams, bool)
+        while True:
+            yield Draw(self._on_device(places), self._on_device(carries))
+            places = (places + 1) % len(self)
+            over = self._begins[places]
+            places[over] = rng.choice(np.flatnonzero(self._begins), over.sum())
+            carries = ~over | (rng.random(streams) < CARRY_OVER)
+
+    def in_order(self, streams: int) -> Iterator[Draw]:
+        """Each chunk once, apart from a few at the end."""
+        for places in np.arange(len(self) // streams * streams).reshape(streams, -1).T.copy():
+            yield Draw(self._on_device(places), self._on_device(~self._begins[places]))
+
+    def _on_device(self, values: np.ndarray | Tensor) -> Tensor:
+        return torch.as_tensor(values).to(self._ring.device, non_blocking=True)

@@ -1,32 +1,29 @@
 """One training run, which lives in a folder: its checkpoint, its examples and its best weights."""
 
-import itertools
+import functools
 import math
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
 import torch
-from torch import Tensor
-from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
-from aec.canceller.suppress.network import CHANNELS
-from training.batches import batches
 from training.data.library import decoded_sources
+from training.examples import Examples
 from training.features import FINGERPRINT_TOLERANCE, fingerprint
-from training.model.muon import Muon
+from training.learner import Learner
 from training.model.network import Network
 from training.model.weights import read_weights, write_weights
-from training.pool import Examples, Pool
+from training.pool import Pool
+from training.replay import Replayed
 from training.tasks import TASKS
 
 WARM_UP_STEPS = 100
-LARGEST_GRADIENT = 0.1
 AVERAGED_SHARE = 0.02  # of a run's steps: the weights that are validated and kept are a running mean over so many
-VALIDATION_STREAMS = 16
+LARGEST_EXAMPLE_GB = 0.01
 
 
 @dataclass(frozen=True)
@@ -39,121 +36,116 @@ class Settings:
     streams: int
     fresh: float
     first_examples: int
-    pool: int
+    pool_gb: float
     validation_examples: int
     validate_every: int
     seed: int
 
+    def examples_by(self, step: int) -> int:
+        return self.first_examples + int(self.fresh * step)
+
+    def rate_at(self, step: int) -> float:
+        rising, falling = step / min(WARM_UP_STEPS, self.steps / 4), 1.5 * (1 - step / self.steps) + 0.01
+        return self.rate * min(rising, 1, falling)
+
 
 class Run:
-    def __init__(self, settings: Settings, folder: Path, start: Path | None, device: str, bfloat16: bool) -> None:
+    def __init__(
+        self, settings: Settings, audio: Path, folder: Path, start: Path | None, device: str, bfloat16: bool
+    ) -> None:
         """Carry on from the checkpoint in `folder`, or else begin with the weights in `start`, or else at random."""
-        self.settings, self.folder, self.device, self.task = settings, folder, device, TASKS[settings.network]
-        self.precision = torch.bfloat16 if bfloat16 else torch.float32
-        self.fingerprint = fingerprint(settings.network)
-        self.step, self.made, self.best = 0, 0, math.inf
+        self.settings, self.audio, self.folder, self.device = settings, audio, folder, device
+        self.fingerprint, task = fingerprint(settings.network), TASKS[settings.network]
+        self.step, self.best = 0, math.inf
+        checkpoint = self._read_checkpoint() if (folder / "checkpoint.pt").exists() else None
         torch.manual_seed(settings.seed)
-        self.network, self.earlier_runs = read_weights(start) if start else (Network(**self.task.SIZES), [])
-        if self.network.first.weights.shape[1] != self.task.SIZES["band_features"]:
+        network, self.earlier_runs = read_weights(start) if start else (Network(**task.SIZES), [])
+        if network.first.weights.shape[1] != task.SIZES["band_features"]:
             raise click.ClickException(f"{start} does not fit the {settings.network} network's features")
-        self.optimisers = self._optimisers(self.network.to(device))
-        decay = 1 - 1 / max(1, AVERAGED_SHARE * settings.steps)
-        self.average = AveragedModel(self.network, multi_avg_fn=get_ema_multi_avg_fn(decay))
-        if (folder / "checkpoint.pt").exists():
-            self._resume()
+        precision, averaged = torch.bfloat16 if bfloat16 else torch.float32, AVERAGED_SHARE * settings.steps
+        self.learner = Learner(
+            network.to(device), task, streams=settings.streams, averaged_steps=averaged, precision=precision
+        )
+        folder.mkdir(parents=True, exist_ok=True)
+        self.pool_file = folder / "examples" if device == "cpu" else None
+        examples = Examples(settings.network, audio, "training", settings.seed)
+        self.pool = Pool(examples, settings.pool_gb, device, self.pool_file)
+        if checkpoint:
+            self._resume(checkpoint)
 
-    def train(self, audio: Path, workers: int) -> None:
-        settings = self.settings
-        pool, count = self._pool(audio, "training", settings.pool, self.made, workers), settings.validation_examples
-        held_out = self._pool(audio, "validation", count, made=count if self.step else 0, workers=0)
-        held_out.make_until(count)
+    def train(self, workers: int) -> None:
+        settings, learner, held_out = self.settings, self.learner, self._held_out(workers)
+        self.pool.order(settings.examples_by(settings.steps), workers)
         if not self.step:
-            click.echo(f"at the start: {self._in_words(self._validate(held_out))}")
-        sources = [source.name for source in decoded_sources(audio)]
+            click.echo(f"at the start: {self._in_words(learner.validate(held_out))}")
+        sources = [source.name for source in decoded_sources(self.audio)]
+        learn = functools.partial(learner.learn, self.pool)
+        learn = learn if self.device == "cpu" else Replayed(learn)
         while self.step < settings.steps:
-            self._learn(pool, min(settings.steps, self.step + settings.validate_every))
-            losses = self._validate(held_out)
+            self._learn_until(min(settings.steps, self.step + settings.validate_every), learn)
+            losses = learner.validate(held_out)
             click.echo(f"step {self.step}: {self._in_words(losses)}")
-            if (total := self._total(losses)) < self.best:
+            if (total := learner.total(losses)) < self.best:
                 self.best = total
                 record = asdict(settings) | {"best_step": self.step, "losses": losses, "sources": sources}
                 path = self.folder / f"{settings.network}.npz"
-                write_weights(self.average.module, path, self.fingerprint, [*self.earlier_runs, record])
+                write_weights(learner.average, path, self.fingerprint, [*self.earlier_runs, record])
             self._save()
 
-    def _optimisers(self, network: Network) -> list[torch.optim.Optimizer]:
-        matrices = [value for name, value in network.named_parameters() if "weight" in name and len(value) >= CHANNELS]
-        others = [each for each in network.parameters() if not any(each is matrix for matrix in matrices)]
-        rate = self.settings.rate
-        return [Muon(matrices, rate, self.precision), torch.optim.Adam(others, rate, betas=(0.9, 0.99), fused=True)]
+    def _held_out(self, workers: int) -> Pool:
+        """The same for every seed, so that runs can be compared."""
+        count, examples = (
+            self.settings.validation_examples,
+            Examples(self.settings.network, self.audio, "validation", 0),
+        )
+        pool = Pool(examples, count * LARGEST_EXAMPLE_GB, self.device)
+        pool.order(count, workers)
+        pool.fill(count)
+        return pool
 
-    def _pool(self, audio: Path, split: str, size: int, made: int, workers: int) -> Pool:
-        seed = self.settings.seed * (split == "training")  # all runs are validated alike
-        examples = Examples(self.settings.network, audio, split, seed)
-        return Pool(self.folder / split, examples, size=size, made=made, workers=workers)
-
-    def _learn(self, pool: Pool, last_step: int) -> None:
+    def _learn_until(self, last_step: int, learn: Callable[..., None]) -> None:
         """Its chance depends on the seed and the step alone, so a checkpoint need not hold it."""
-        settings, rng = self.settings, np.random.default_rng([self.settings.seed, self.step])
-        examples = (pool[rng.integers(len(pool))] for _ in itertools.count())
-        scores = self._scores(self.network, examples, settings.streams, rng)
+        settings = self.settings
+        draws = self.pool.at_random(settings.streams, np.random.default_rng([settings.seed, self.step]))
         while self.step < last_step:
-            pool.make_until(settings.first_examples + int(settings.fresh * self.step))
-            self.step, self.made = self.step + 1, pool.made
-            self.network.zero_grad()
-            self._total(next(scores)).backward()
-            torch.nn.utils.clip_grad_norm_(self.network.parameters(), LARGEST_GRADIENT, error_if_nonfinite=True)
-            share = min(
-                self.step / min(WARM_UP_STEPS, settings.steps / 4), 1, 1.5 * (1 - self.step / settings.steps) + 0.01
-            )
-            for optimiser in self.optimisers:
-                optimiser.param_groups[0]["lr"] = share * settings.rate
-                optimiser.step()
-            self.average.update_parameters(self.network)
-
-    @torch.no_grad()
-    def _validate(self, pool: Pool) -> dict[str, float]:
-        streams, totals, count = min(VALIDATION_STREAMS, math.isqrt(len(pool))), Counter(), 0
-        examples = (pool[slot] for slot in range(len(pool)))
-        for losses in self._scores(self.average.module, examples, streams, np.random.default_rng(0)):
-            totals.update({name: value.item() for name, value in losses.items()})
-            count += 1
-        return {name: total / count for name, total in totals.items()}
-
-    def _scores(
-        self, network: Network, examples: Iterator[np.ndarray], streams: int, rng: np.random.Generator
-    ) -> Iterator[dict[str, Tensor]]:
-        state, lessons = network.fresh_state(streams), (self.task.lesson(example, rng) for example in examples)
-        for arrays, carries in batches(lessons, streams, rng, self.device):
-            state = [part.detach() * carries[:, None] for part in state]
-            gains, voice, state = network(arrays["features"], state, self.precision)
-            yield self.task.loss(gains, voice, arrays)
-
-    def _total(self, losses: dict[str, Tensor] | dict[str, float]) -> Tensor | float:
-        return sum(self.task.WEIGHTS[name] * value for name, value in losses.items())
+            self.pool.fill(settings.examples_by(self.step))
+            self.step += 1
+            self.learner.rate.fill_(settings.rate_at(self.step))
+            learn(*next(draws))
 
     def _in_words(self, losses: dict[str, float]) -> str:
         terms = ", ".join(f"{name} {value:.4f}" for name, value in losses.items())
-        return f"validation loss {self._total(losses):.5f} ({terms})"
+        return f"validation loss {self.learner.total(losses):.5f} ({terms})"
+
+    def _parts(self) -> list[Any]:
+        return [self.learner.network, self.learner.average, *self.learner.optimisers]
 
     def _save(self) -> None:
         checkpoint = {
-            "settings": asdict(self.settings),
+            "settings": asdict(self.settings) | {"device": self.device},
             "fingerprint": self.fingerprint.tolist(),
-            "progress": (self.step, self.made, self.best, self.earlier_runs),
-            "states": [part.state_dict() for part in (self.network, self.average, *self.optimisers)],
+            "progress": (self.step, self.best, self.earlier_runs),
+            "states": [part.state_dict() for part in self._parts()],
+            "pool": self.pool.state_dict(),
         }
         torch.save(checkpoint, draft := self.folder / "draft.pt")
         draft.replace(self.folder / "checkpoint.pt")
 
-    def _resume(self) -> None:
+    def _read_checkpoint(self) -> dict[str, Any]:
         checkpoint = torch.load(self.folder / "checkpoint.pt", map_location=self.device)
         advice = "Name a new folder, and --start from this one's weights."
-        for name, value in checkpoint["settings"].items():
-            if value != getattr(self.settings, name):
-                raise click.ClickException(f"the run in {self.folder} was begun with {name} = {value}. {advice}")
+        for name, value in (asdict(self.settings) | {"device": self.device}).items():
+            if (earlier := checkpoint["settings"].get(name)) != value:
+                raise click.ClickException(f"the run in {self.folder} was begun with {name} = {earlier}. {advice}")
         if not np.allclose(checkpoint["fingerprint"], self.fingerprint, atol=FINGERPRINT_TOLERANCE):
             raise click.ClickException(f"the features have changed since the run in {self.folder} began. {advice}")
-        self.step, self.made, self.best, self.earlier_runs = checkpoint["progress"]
-        for part, state in zip((self.network, self.average, *self.optimisers), checkpoint["states"], strict=True):
+        return checkpoint
+
+    def _resume(self, checkpoint: dict[str, Any]) -> None:
+        self.step, self.best, self.earlier_runs = checkpoint["progress"]
+        for part, state in zip(self._parts(), checkpoint["states"], strict=True):
             part.load_state_dict(state)
+        if self.pool_file:
+            self.pool.load_state_dict(checkpoint["pool"])
+        else:  # a GPU has lost its examples, so as many of the latest are made again as there were at first
+            self.pool.made = checkpoint["pool"]["made"] - self.settings.first_examples

@@ -14,12 +14,10 @@ require(importlib.util.find_spec("torch"), "the train extra")
 
 import torch  # noqa: E402
 
-from aec.canceller.suppress.band_layers import LINEAR, RECTIFIED  # noqa: E402
 from training import features, run  # noqa: E402
 from training.__main__ import main  # noqa: E402
 from training.bands import as_codes  # noqa: E402
 from training.data.__main__ import main as get_audio  # noqa: E402
-from training.model import band_layers  # noqa: E402
 from training.model.weights import read_weights, write_weights  # noqa: E402
 
 from tests.canceller.test_networks import plain_network  # noqa: E402  # isort: skip
@@ -94,23 +92,3 @@ def test_the_torch_network_is_the_shipped_one(tmp_path, network):
     after = dict(np.load(tmp_path / "again.npz"))
     assert json.loads(str(after.pop("runs"))) == runs
     assert all(np.allclose(array, before[name]) for name, array in after.items())
-
-
-def assert_same_values_and_gradients(first, second, shapes, *others):
-    torch.manual_seed(0)
-    inputs = [torch.randn(shape, requires_grad=True) for shape in shapes]
-    outputs = [layer(*inputs, *others) for layer in (first, second)]
-    results = [(out, *torch.autograd.grad(out.square().sum(), inputs)) for out in outputs]
-    torch.testing.assert_close(*results, rtol=1e-3, atol=0.02)
-
-
-@pytest.mark.parametrize(("inputs", "slope"), [(6, LINEAR), (18, RECTIFIED)], ids=["alone", "with neighbours"])
-def test_a_mixs_kernels_match_its_torch_form_which_a_gpu_runs(inputs, slope):
-    shapes = (5, 3, 6, 64), (4, inputs), (4, 64)
-    assert_same_values_and_gradients(band_layers.MixInKernels.apply, band_layers.mix_in_torch, shapes, slope)
-
-
-def test_a_memorys_kernels_match_its_torch_form():
-    memory = torch.linspace(-1, 1, 3 * 4 * 64).view(3, 4, 64)
-    layers = band_layers.FollowInKernels.apply, band_layers.follow_in_torch
-    assert_same_values_and_gradients(*layers, [(5, 3, 8, 64)], memory)

@@ -12,8 +12,8 @@ ADAM_SIZE = 0.2  # the root mean square of Adam's steps, so that one learning ra
 
 
 class Muon(torch.optim.Optimizer):
-    def __init__(self, matrices: list[nn.Parameter], rate: float, precision: torch.dtype) -> None:
-        super().__init__(matrices, {"lr": rate})
+    def __init__(self, matrices: list[nn.Parameter], precision: torch.dtype) -> None:
+        super().__init__(matrices, {"lr": 0.0})
         self._precision = precision
         for matrix in matrices:
             self.state[matrix]["mean"] = torch.zeros_like(matrix)
@@ -25,7 +25,7 @@ class Muon(torch.optim.Optimizer):
             mean = self.state[matrix]["mean"].lerp_(matrix.grad, 1 - MOMENTUM)
             direction = _evened(matrix.grad.lerp(mean, MOMENTUM).to(self._precision))
             matrix.mul_(1 - group["lr"] * DECAY)
-            matrix.sub_(direction, alpha=group["lr"] * ADAM_SIZE * max(matrix.shape) ** 0.5)
+            matrix.addcmul_(direction, group["lr"], value=-ADAM_SIZE * max(matrix.shape) ** 0.5)
 
 
 def _evened(matrix: Tensor) -> Tensor:
@@ -35,5 +35,5 @@ def _evened(matrix: Tensor) -> Tensor:
     matrix = matrix / (matrix.norm() + 1e-12)
     for _ in range(5):
         gram = matrix @ matrix.T
-        matrix = 3.4445 * matrix + (2.0315 * gram @ gram - 4.775 * gram) @ matrix
+        matrix = matrix.addmm(gram.addmm(gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
     return matrix

@@ -1,5 +1,8 @@
 """The network of aec/canceller/suppress/network.py, in torch."""
 
+import importlib
+from types import ModuleType
+
 import torch
 from torch import Tensor, nn
 
@@ -7,9 +10,13 @@ from aec.canceller.suppress.band_layers import LINEAR, RECTIFIED
 from aec.canceller.suppress.bands import BANDS
 from aec.canceller.suppress.network import CHANNELS, CONTEXT, SUMMARY
 from training.bands import FEATURE_STEP
-from training.model import band_layers
 
 State = list[Tensor]  # each has a row for each stream
+
+
+def _layers(rows: Tensor) -> ModuleType:
+    """Imported at need, since only a torch for GPUs comes with Triton."""
+    return importlib.import_module("training.model.cpu_layers" if rows.is_cpu else "training.model.gpu_layers")
 
 
 class Mix(nn.Module):
@@ -21,8 +28,7 @@ class Mix(nn.Module):
         self.slope = slope
 
     def forward(self, rows: Tensor) -> Tensor:
-        mix = band_layers.MixInKernels.apply if rows.is_cpu else band_layers.mix_in_torch
-        return mix(rows, self.weights, self.shared_bias + self.own_bias, self.slope)
+        return _layers(rows).MixLayer.apply(rows, self.weights, self.shared_bias + self.own_bias, self.slope)
 
 
 class Stage(nn.Module):
@@ -32,9 +38,8 @@ class Stage(nn.Module):
         self.gates.shared_bias.data[:CHANNELS, 0] = torch.linspace(-3, 5, CHANNELS)  # memories up to a second long
 
     def forward(self, rows: Tensor, context: Tensor | None, memory: Tensor) -> tuple[Tensor, Tensor]:
-        follow = band_layers.FollowInKernels.apply if rows.is_cpu else band_layers.follow_in_torch
         inputs = rows if context is None else torch.cat([rows, context], dim=2)
-        memories = follow(self.gates(inputs), memory.reshape(-1, CHANNELS, BANDS))
+        memories = _layers(rows).FollowLayer.apply(self.gates(inputs), memory.reshape(-1, CHANNELS, BANDS))
         return rows + self.neighbours(memories), memories[-1].flatten(1)
 
 

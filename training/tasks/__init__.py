@@ -1,7 +1,7 @@
-"""What each network learns. A task's module has its sizes, and three functions.
+"""What each network learns. A task's module has its sizes, and two functions.
 
-`example` simulates the arrays that are stored, with a row for each block. `lesson` turns them into inputs and targets
-each time that they are drawn. `loss` scores the network's output on a batch of lessons, term by term.
+`example` simulates one or more calls, each as arrays with a row for each of the network's steps. `loss` scores the
+network's output on a batch of them, term by term.
 """
 
 from training.tasks import echo, noise

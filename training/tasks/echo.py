@@ -55,8 +55,7 @@ CLEAR_SHARE, LEAST_TALK_WEIGHT = 0.5, 0.15
 WEIGHTS = {"loudness": 1, "fidelity": 0.004, "envelopes": 0.05, "words": 0.025, "disturbance": 0.04, "voice": 0.05}
 
 
-def example(rng: np.random.Generator, material: Material) -> dict[str, np.ndarray]:
-    """Arrays with a row for each of the network's steps."""
+def example(rng: np.random.Generator, material: Material) -> list[dict[str, np.ndarray]]:
     if (lot := rng.random()) < ALONE + NOISY_TALK:
         call = _noisy_call(rng, material, blocks := SHORT_BLOCKS, alone=lot < ALONE)
     else:
@@ -71,11 +70,12 @@ def example(rng: np.random.Generator, material: Material) -> dict[str, np.ndarra
     mic_power = rms(call.echo + call.voice + call.tones + noise) ** 2  # without any burst
     voice, tones, noise = (meter.power(part) / mic_power for part in (call.voice, call.tones, noise))
     powers = np.stack([*(np.array([error, floor]) / (meter.unit * mic_power)), noise, voice + tones], axis=1)
-    return {
+    arrays = {
         "features": as_codes(features),
         "echo_possible": echo_possible,
         "magnitudes": np.minimum(np.sqrt(powers), LOUDEST).astype(np.float16),
-    } | talk_targets(voice, voice + tones, meter.widths)
+    }
+    return [arrays | talk_targets(voice, voice + tones, meter.widths)]
 
 
 def _call(rng: np.random.Generator, material: Material, blocks: int) -> Call:
@@ -111,10 +111,6 @@ def _noisy_call(rng: np.random.Generator, material: Material, blocks: int, *, al
     return replace(call, noise=noise, mic=call.mic - call.noise + noise)
 
 
-def lesson(stored: np.ndarray, _: np.random.Generator) -> np.ndarray:
-    return stored
-
-
 def loss(gains: Tensor, voice_logits: Tensor, batch: dict[str, Tensor]) -> dict[str, Tensor]:
     error, floor, noise, signal = (row.float().square() + INAUDIBLE for row in batch["magnitudes"].unbind(2))
     shares = torch.where(batch["echo_possible"][..., None], gains.square(), 1.0)
@@ -123,7 +119,7 @@ def loss(gains: Tensor, voice_logits: Tensor, batch: dict[str, Tensor]) -> dict[
     widths = batch["widths"][0].float()
     share = (signal * widths).sum(dim=2) / (error * widths).sum(dim=2)
     talk = _misjudged_talk(voice_logits, batch["talking"], share)
-    got, tolerated = torch.stack([out, out.detach().clamp(voice, wanted)]) @ torch.from_numpy(FROM_BANDS).to(out)
+    got, tolerated = torch.stack([out, out.detach().clamp(voice, wanted)]) @ FROM_BANDS.beside(out)
     disturbed = disturbance(got, tolerated, batch["voice_power"][0], batch["talking"])
     return sound_terms(out, voice, wanted, error, LEFTOVER, batch) | {"disturbance": disturbed, "voice": talk}
 

@@ -13,7 +13,7 @@ from aec.settings import Settings
 from aec.simulate import Material
 from aec.simulate.dsp import Signal, at_level, gain, rms
 from training import listening
-from training.bands import BandMeter, as_codes, as_records, talk_targets
+from training.bands import BandMeter, as_codes, talk_targets
 from training.disturbance import disturbance
 from training.features import of_band_powers
 from training.loss import INAUDIBLE, sound_terms
@@ -29,24 +29,35 @@ TROUBLES = {"whisper": 0.04, "laugh": 0.04, "scream": 0.04, "held_notes": 0.04, 
 TROUBLES |= {"talker_turns_away": 0.1, "distant_talker": 0.25, "telephone_band": 0.03}
 TROUBLES |= {"room_noise": 1, "noise_starts": 0.15, "noise_surges": 0.1}
 
-UNDER_ECHO = 0.25  # of the examples are what the echo network has passed; what is left of a word is still no noise
-NEARLY_CLEAN = 0.1  # of the others' lessons
+UNDER_ECHO = 0.55  # of the examples are what the echo network has passed; what is left of a word is still no noise
+NEARLY_CLEAN, TWO_NOISES = 0.1, 0.15  # of the others' mixes
 
 LEFTOVER = 3.5, 1.0
-WEIGHTS = {"loudness": 1, "fidelity": 0.004, "envelopes": 0.2, "words": 0.03, "disturbance": 0.12}
+WEIGHTS = {"loudness": 1, "fidelity": 0.004, "envelopes": 0.2, "words": 0.045, "disturbance": 0.12}
 
 
-def example(rng: np.random.Generator, material: Material) -> dict[str, np.ndarray]:
-    """One row, in which the voice and the rest are apart. A lesson mixes them anew, unless they come with features."""
+def example(rng: np.random.Generator, material: Material) -> list[dict[str, np.ndarray]]:
+    """A call with echo; or, at the same cost, each of two voices in each of two noises."""
     rate = choose(rng, RATES)
-    arrays = (_under_echo if rng.random() < UNDER_ECHO else _alone)(rng, material, rate)
-    return {name: array[None] for name, array in arrays.items()} | {"rate": np.array([rate])}
+    if rng.random() < UNDER_ECHO:
+        return [_under_echo(rng, material, rate)]
+    voices, noises = zip(*(_voice_and_noise(rng, material, rate) for _ in range(2)), strict=True)
+    return [_mixed(rng, voice, *order, rate) for order in (noises, noises[::-1]) for voice in voices]
 
 
-def _alone(rng: np.random.Generator, material: Material, rate: int) -> dict[str, np.ndarray]:
+def _voice_and_noise(rng: np.random.Generator, material: Material, rate: int) -> tuple[Signal, Signal]:
     options = {"far_end": "none", "talk": choose(rng, TALKS), "voice_db": 0, "noise_db": rng.uniform(-95, -50)}
     call = draw(rng, material, BLOCKS, rate=rate, harshness=0, troubles=TROUBLES, **options)
-    return {"sounds": np.array([at_level(call.voice + call.tones), at_level(call.noise)], np.float16)}
+    return at_level(call.voice + call.tones), at_level(call.noise)
+
+
+def _mixed(rng: np.random.Generator, voice: Signal, noise: Signal, other: Signal, rate: int) -> dict[str, np.ndarray]:
+    snr_db = rng.uniform(25, 70) if rng.random() < NEARLY_CLEAN else rng.uniform(-5, 20)
+    if rng.random() < TWO_NOISES:
+        noise = at_level(noise + other * gain(rng.uniform(-20, 0)))
+    noise = np.roll(noise, rng.integers(len(noise)) * rng.integers(2))
+    voice = _tilted(rng, voice)
+    return _measured(voice, voice + _tilted(rng, noise) * gain(-snr_db), rate)
 
 
 def _under_echo(rng: np.random.Generator, material: Material, rate: int) -> dict[str, np.ndarray]:
@@ -60,25 +71,18 @@ def _under_echo(rng: np.random.Generator, material: Material, rate: int) -> dict
     blocks, gains, fill, error = trace(mic=call.mic, far=call.far, sample_rate=rate, names=names).signals.values()
     out = blocks.ravel()[blocks.shape[1] + choose_framing(Settings(sample_rate=rate)).lookahead :]
     out, voice = out - out.mean(), (call.voice + call.tones)[: len(out)]
-    return {
-        "sounds": (np.array([voice, out - voice]) / (max(rms(voice), rms(out)) + 1e-9)).astype(np.float16),
-        "features": as_codes(of_band_powers((gains**2 * error + fill**2)[:BLOCKS], gains)),
-    }
+    level = max(rms(voice), rms(out)) + 1e-9
+    return _measured(voice / level, out / level, rate, of_band_powers((gains**2 * error + fill**2)[:BLOCKS], gains))
 
 
-def lesson(stored: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    (voice, rest), rate = torch.from_numpy(stored["sounds"][0]).float().numpy(), int(stored["rate"][0])
-    if alone := "features" not in stored.dtype.names:
-        snr_db = rng.uniform(25, 70) if rng.random() < NEARLY_CLEAN else rng.uniform(-5, 20)
-        rest = np.roll(rest, rng.integers(len(rest)) * rng.integers(2))
-        voice, rest = _tilted(rng, voice), _tilted(rng, rest) * gain(-snr_db)
+def _measured(voice: Signal, sound: Signal, rate: int, features: np.ndarray | None = None) -> dict[str, np.ndarray]:
     meter = BandMeter(rate, np.arange(BLOCKS))
-    spectra, spoken = meter.spectra(voice + rest), BandMeter(rate, np.arange(0, BLOCKS, STRIDE)).power(voice)
+    spectra, spoken = meter.spectra(sound), BandMeter(rate, np.arange(0, BLOCKS, STRIDE)).power(voice)
     mixed = meter.cross(spectra, spectra)
-    features = as_codes(of_band_powers(mixed, np.ones_like(mixed))) if alone else stored["features"][0]
-    arrays = {"features": features, "mixed": mixed[::STRIDE], "voice": spoken}
+    features = of_band_powers(mixed, np.ones_like(mixed)) if features is None else features
+    arrays = {"features": as_codes(features), "mixed": mixed[::STRIDE], "voice": spoken}
     arrays |= {"spectra": listening.for_each_step(spectra, meter), "heard": listening.heard(voice, meter, len(spoken))}
-    return as_records(arrays | talk_targets(spoken, spoken, meter.widths))
+    return arrays | talk_targets(spoken, spoken, meter.widths)
 
 
 def _tilted(rng: np.random.Generator, sound: Signal) -> Signal:

@@ -1,6 +1,6 @@
 """The layers that all bands share, on tensors of (steps, streams, channels, BANDS).
 
-On a CPU, torch's operations on so few channels would take most of the training's time, so each layer has kernels too.
+torch's own operations on so few channels would take most of the training's time, so each layer has numba kernels.
 """
 
 from typing import Any
@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import leaky_relu, pad
 
 from aec.canceller.common.dsp import Reals, f32
 from aec.canceller.suppress.band_layers import LINEAR, Mix, follow, mix, with_neighbours
@@ -20,24 +19,7 @@ from aec.kernels.memory import copy
 GROUP = 12  # frames whose share of the weights' gradient is summed at once, in the cache
 
 
-def mix_in_torch(rows: Tensor, weights: Tensor, bias: Tensor, slope: float) -> Tensor:
-    """Weights for three times as many channels also take those of the band below and of the band above."""
-    if weights.shape[1] > rows.shape[2]:
-        rows = torch.cat([rows, pad(rows, (1, -1)), pad(rows, (-1, 1))], dim=2)
-    mixed = weights @ rows + bias
-    return leaky_relu(mixed, float(slope))
-
-
-def follow_in_torch(inputs: Tensor, memory: Tensor) -> Tensor:
-    """The first half of the channels says how far the memory moves, at each step, toward the second half."""
-    memories = []
-    for gates, targets in (step.chunk(2, dim=1) for step in inputs):
-        memory = torch.lerp(memory, targets, (0.5 + 0.5 * gates / (1 + gates.abs())) ** 2)
-        memories.append(memory)
-    return torch.stack(memories)
-
-
-class MixInKernels(torch.autograd.Function):
+class MixLayer(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, rows: Tensor, weights: Tensor, bias: Tensor, slope: float) -> Tensor:
         out, layer = rows.new_empty(*rows.shape[:2], *bias.shape), Mix(weights.detach().numpy(), bias.detach().numpy())
@@ -60,7 +42,7 @@ class MixInKernels(torch.autograd.Function):
         return d_rows if passes_on else None, d_weights, d_bias, None
 
 
-class FollowInKernels(torch.autograd.Function):
+class FollowLayer(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, inputs: Tensor, memory: Tensor) -> Tensor:
         memories = memory.new_empty(1 + len(inputs), *memory.shape)
