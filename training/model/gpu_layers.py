@@ -63,7 +63,14 @@ def _layout(rows: Tensor, weights: Tensor) -> tuple[tuple[int], int, tuple[int, 
 
 
 @triton.jit
-def _spread(rows: Any, frame: Any, there: Any, channels: tl.constexpr, inputs: tl.constexpr, wide: tl.constexpr) -> Any:
+def _spread(
+    rows: tl.tensor,
+    frame: tl.tensor,
+    there: tl.tensor,
+    channels: tl.constexpr,
+    inputs: tl.constexpr,
+    wide: tl.constexpr,
+) -> tl.tensor:
     """A frame's rows, and then any that the weights take of the band below and of the band above."""
     row, band = tl.arange(0, wide)[:, None], tl.arange(0, BANDS)[None, :]
     if inputs > channels:
@@ -74,7 +81,7 @@ def _spread(rows: Any, frame: Any, there: Any, channels: tl.constexpr, inputs: t
 
 @triton.jit
 def _mix(
-    rows: Any, weights: Any, bias: Any, out: Any, slope: float, frames: int,
+    rows: tl.tensor, weights: tl.tensor, bias: tl.tensor, out: tl.tensor, slope: tl.float32, frames: tl.int32,
     channels: tl.constexpr, outputs: tl.constexpr, inputs: tl.constexpr, high: tl.constexpr, wide: tl.constexpr,
 ) -> None:  # fmt: skip
     row, column = tl.arange(0, high)[:, None], tl.arange(0, wide)[None, :]
@@ -91,7 +98,8 @@ def _mix(
 
 @triton.jit
 def _mix_backward(
-    rows: Any, out: Any, gradient: Any, passed: Any, d_weights: Any, d_bias: Any, slope: float, frames: int,
+    rows: tl.tensor, out: tl.tensor, gradient: tl.tensor, passed: tl.tensor,
+    d_weights: tl.tensor, d_bias: tl.tensor, slope: tl.float32, frames: tl.int32,
     channels: tl.constexpr, outputs: tl.constexpr, inputs: tl.constexpr, high: tl.constexpr, wide: tl.constexpr,
 ) -> None:  # fmt: skip
     group, row, column = tl.program_id(0), tl.arange(0, high)[:, None], tl.arange(0, wide)[None, :]
@@ -109,7 +117,7 @@ def _mix_backward(
 
 
 @triton.jit
-def _places() -> Any:
+def _places() -> tuple:
     """Of one stream's one channel at the first step: its memory, its gate and its target; and the length of a step."""
     stream, size = tl.program_id(0), tl.num_programs(1) * BANDS
     own = stream * size + tl.program_id(1) * BANDS + tl.arange(0, BANDS)
@@ -117,7 +125,7 @@ def _places() -> Any:
 
 
 @triton.jit
-def _follow(inputs: Any, memories: Any, steps: tl.constexpr) -> None:
+def _follow(inputs: tl.tensor, memories: tl.tensor, steps: tl.constexpr) -> None:
     own, gates, targets, length = _places()
     memory = tl.load(memories + own)
     for step in tl.range(steps, num_stages=4):
@@ -128,7 +136,9 @@ def _follow(inputs: Any, memories: Any, steps: tl.constexpr) -> None:
 
 
 @triton.jit
-def _follow_backward(inputs: Any, memories: Any, gradient: Any, d_inputs: Any, steps: tl.constexpr) -> None:
+def _follow_backward(
+    inputs: tl.tensor, memories: tl.tensor, gradient: tl.tensor, d_inputs: tl.tensor, steps: tl.constexpr
+) -> None:
     own, gates, targets, length = _places()
     later = tl.zeros((BANDS,), tl.float32)
     for back in tl.range(steps, num_stages=4):
