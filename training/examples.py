@@ -6,16 +6,16 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import Dataset
 
 from training.bands import SPAN_STEPS
 from training.data.library import read_material
 from training.tasks import TASKS
 
 CHUNK = 3 * SPAN_STEPS
+MOST_CHUNKS = 40  # of one example
 
 
-class Examples(Dataset):
+class Examples:
     """An endless series from one split of the audio. Each is set by the seed and its number."""
 
     def __init__(self, task: str, audio: Path, split: str, seed: int) -> None:
@@ -23,14 +23,15 @@ class Examples(Dataset):
         self._seed = [seed, zlib.crc32(split.encode())]
         fields = [(name, array.dtype, array.shape[1:]) for name, array in self._calls(0)[0].items()]
         self.row = np.dtype(fields, align=True)
+        self.chunk_shape = CHUNK, self.row.itemsize
 
-    def __getitem__(self, number: int) -> tuple[Tensor, list[bool]]:
+    def __getitem__(self, number: int) -> tuple[np.ndarray, list[bool]]:
         """The chunks of all the example's calls, and whether each begins one."""
         rows = [np.rec.fromarrays(list(call.values()), self.row) for call in self._calls(number)]
         calls = [each.view(np.uint8, np.ndarray).reshape(len(each), -1) for each in rows]
         places = [(call, start) for call in calls for start in range(0, len(call) - CHUNK + 1, CHUNK)]
         chunks = np.stack([call[start : start + CHUNK] for call, start in places])
-        return torch.from_numpy(chunks), [start == 0 for _, start in places]
+        return chunks, [start == 0 for _, start in places]
 
     def unpacked(self, chunks: Tensor) -> dict[str, Tensor]:
         """From one chunk for each stream, arrays of (CHUNK, streams, ...)."""

@@ -3,6 +3,7 @@
 A batch has one chunk for each of a number of streams, and the network's state carries on along a stream.
 """
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -10,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader
 
-from training.examples import CHUNK, Examples
+from training import workshop
+from training.examples import Examples
 
 CARRY_OVER = 0.1  # of calls start from the last one's state, since a call may change at any time and never end
 
@@ -25,7 +26,7 @@ class Draw(NamedTuple):
 class Pool:
     def __init__(self, examples: Examples, gigabytes: float, device: str, file: Path | None = None) -> None:
         """The ring lies in the `file` if there is one, and else in the device's memory."""
-        shape = (int(gigabytes * 1e9 / (CHUNK * examples.row.itemsize)), CHUNK, examples.row.itemsize)
+        shape = (int(gigabytes * 1e9 / math.prod(examples.chunk_shape)), *examples.chunk_shape)
         if file:
             self._ring = torch.from_numpy(np.memmap(file, np.uint8, "r+" if file.exists() else "w+", shape=shape))
         else:
@@ -44,12 +45,7 @@ class Pool:
 
     def order(self, last: int, workers: int) -> None:
         """Have so many processes make the examples that follow, up to this count."""
-        numbers, ahead, pinned = range(self.made, last), 16 if workers else None, self._ring.is_cuda
-        self._fresh = iter(
-            DataLoader(
-                self._examples, None, sampler=numbers, num_workers=workers, prefetch_factor=ahead, pin_memory=pinned
-            )
-        )
+        self._fresh, self._last = workshop.make(self._examples, range(self.made, last), workers), last
 
     def fill(self, count: int) -> None:
         """Once the ring is full, new chunks replace the oldest."""
@@ -58,6 +54,8 @@ class Pool:
             places = (self._written + np.arange(len(chunks))) % len(self._ring)
             self._ring[self._on_device(places)], self._begins[places] = self._on_device(chunks), begins
             self.made, self._written = self.made + 1, self._written + len(chunks)
+        if self.made == self._last:
+            self._fresh.close()  # so the workers end
 
     def arrays(self, places: Tensor) -> dict[str, Tensor]:
         return self._examples.unpacked(self._ring.index_select(0, places))
@@ -78,4 +76,6 @@ class Pool:
             yield Draw(self._on_device(places), self._on_device(~self._begins[places]))
 
     def _on_device(self, values: np.ndarray | Tensor) -> Tensor:
-        return torch.as_tensor(values).to(self._ring.device, non_blocking=True)
+        """Without waiting for a GPU to finish its step."""
+        tensor = torch.as_tensor(values)
+        return tensor.pin_memory().cuda(non_blocking=True) if self._ring.is_cuda else tensor

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from training.data.library import decoded_sources
-from training.examples import Examples
+from training.examples import MOST_CHUNKS, Examples
 from training.features import FINGERPRINT_TOLERANCE, fingerprint
 from training.learner import Learner
 from training.model.network import Network
@@ -23,7 +23,6 @@ from training.tasks import TASKS
 
 WARM_UP_STEPS = 100
 AVERAGED_SHARE = 0.02  # of a run's steps: the weights that are validated and kept are a running mean over so many
-LARGEST_EXAMPLE_GB = 0.01
 
 
 @dataclass(frozen=True)
@@ -75,7 +74,7 @@ class Run:
 
     def train(self, workers: int) -> None:
         settings, learner, held_out = self.settings, self.learner, self._held_out(workers)
-        self.pool.order(settings.examples_by(settings.steps), workers)
+        self.pool.order(settings.examples_by(settings.steps - 1), workers)
         if not self.step:
             click.echo(f"at the start: {self._in_words(learner.validate(held_out))}")
         sources = [source.name for source in decoded_sources(self.audio)]
@@ -98,7 +97,7 @@ class Run:
             self.settings.validation_examples,
             Examples(self.settings.network, self.audio, "validation", 0),
         )
-        pool = Pool(examples, count * LARGEST_EXAMPLE_GB, self.device)
+        pool = Pool(examples, count * MOST_CHUNKS * math.prod(examples.chunk_shape) / 1e9, self.device)
         pool.order(count, workers)
         pool.fill(count)
         return pool
