@@ -14,7 +14,7 @@ MAX_RATE = 96_000  # at which a stretch takes over a gigabyte
 KINDS = {
     "far_end": {"monologue": 38, "turns": 21, "dialogue": 3, "prompts": 7, "words": 6}
     | {"chime": 5, "music": 14, "noise": 2, "none": 4},
-    "talk": {"turns": 22, "monologue": 20, "words": 20, "replies": 14, "interruption": 8, "none": 16},
+    "talk": {"turns": 22, "monologue": 20, "words": 20, "replies": 14, "interruption": 8, "none": 16, "syllables": 0},
     "echo_path": {"room": 82, "line": 4, "none": 14},
     "distortion": {"soft": 1, "hard": 1, "lopsided": 1, "cone": 1, "rattle": 1},
 }

@@ -31,13 +31,14 @@ OPENINGS = 0.5  # of the others are only a call's first seconds, which are its h
 HARSH, NOISE_STARTS = 0.35, 0.25  # with poor devices, and with a noise that starts
 LINES, PROCESSED = 0.17, 0.22  # on a telephone line, and behind a driver that leaves the filter nothing to model
 UNSTAMPED, EXPECTED_SLIPS = 0.55, 0.85  # of the lines; and of the slips, those that `Line` has said may come
+SYLLABLES = 0.14  # over the echo: a talker's first sounds are otherwise too small a part of the time
 OTHER_FILTERS = 0.05  # of the narrower calls pass a filter that users may choose instead of the default
 
 TALKS = {"monologue": 0.6, "turns": 0.3, "words": 0.1}
 ROOM_TROUBLES = {"room_noise": 1, "noise_starts": 0.12, "noise_surges": 0.12, "distant_talker": 0.25, "thin_voice": 0.2}
 ALONE_TROUBLES = {"whisper": 0.04, "laugh": 0.04, "scream": 0.04, "held_notes": 0.04, "keypad": 0.05}
 ALONE_TROUBLES |= {"talker_turns_away": 0.1, "telephone_band": 0.03, "mic_muted": 0.04} | ROOM_TROUBLES
-CALL_TROUBLES = {"mic_gain_control": 0.25, "voice_returns": 0.06}
+CALL_TROUBLES = {"mic_gain_control": 0.25, "voice_returns": 0.16}
 LINE_TROUBLES = {"eight_bits": 0.7, "lost_packets": 0.4, "keypad": 0.2, "packet_slips": 0.5}
 PROCESSED_TROUBLES = {"restless_path": 0.7, "half_cancelled": 0.55, "playback_stalls": 0.2, "far_noise": 0.8}
 PROCESSED_TROUBLES |= {"opens_to_voices": 0.45, "noise_reduction": 0.5, "distortion": 0.7, "whisper": 0}
@@ -84,6 +85,8 @@ def _call(rng: np.random.Generator, material: Material, blocks: int) -> Call:
         options |= {"harshness": 2.5, "good_device": False}
     if blocks == OPENING_BLOCKS and rng.random() < 0.35:
         options["talk"] = "interruption"
+    elif rng.random() < SYLLABLES:
+        options |= {"talk": "syllables", "far_end": "monologue", "voice_db": rng.uniform(-8, 6)}
     if rng.random() < PROCESSED:
         options["good_device"], troubles = False, PROCESSED_TROUBLES
         if rng.random() < 0.25:
