@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 import soundfile
@@ -5,6 +7,7 @@ import soundfile
 from tests.signals import noise, speech
 
 RATE = 16_000
+os.environ.setdefault("TRITON_INTERPRET", "1")  # before torch loads Triton, which then needs no GPU
 
 
 @pytest.fixture(scope="session")

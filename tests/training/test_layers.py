@@ -1,6 +1,7 @@
-"""The kernels of the layers that all bands share, beside plain torch. Without a GPU, Triton interprets its own."""
+"""The kernels of the layers that all bands share, beside plain torch. TRITON_INTERPRET=0 tries them on a GPU."""
 
 import importlib.util
+import os
 
 import pytest
 
@@ -32,10 +33,8 @@ def plain_follow(inputs, memory):
 def layers(request, monkeypatch):
     if request.param == "gpu_layers" and not importlib.util.find_spec("triton"):
         pytest.skip("this torch came without Triton")
-    on_gpu = request.param == "gpu_layers" and torch.cuda.is_available()
-    monkeypatch.setenv("TRITON_INTERPRET", "0" if on_gpu else "1")
     monkeypatch.setenv("TRITON_F32_DEFAULT", "ieee")
-    with torch.device("cuda" if on_gpu else "cpu"):
+    with torch.device("cuda" if request.param == "gpu_layers" and os.environ["TRITON_INTERPRET"] == "0" else "cpu"):
         yield importlib.import_module(f"training.model.{request.param}")
 
 
