@@ -42,7 +42,7 @@ def turns(s: Studio, speech: Sequence[Recording], turn_s: Range, pause_s: Range)
 def word(s: Studio, recording: Recording, speed: float, length: int) -> Signal:
     """The loudest of a few excerpts, so that it is no pause, at a power of 1."""
     sound = max((s.excerpt(recording, speed, length) for _ in range(3)), key=rms)
-    return at_level(faded(sound, s.samples(0.004, 0.05)))
+    return at_level(faded(sound, s.samples(0.0005, 0.05)))
 
 
 def coloured(s: Studio, track: Signal) -> Signal:

@@ -31,7 +31,7 @@ OPENINGS = 0.5  # of the others are only a call's first seconds, which are its h
 HARSH, NOISE_STARTS = 0.35, 0.25  # with poor devices, and with a noise that starts
 LINES, PROCESSED = 0.17, 0.22  # on a telephone line, and behind a driver that leaves the filter nothing to model
 UNSTAMPED, EXPECTED_SLIPS = 0.55, 0.85  # of the lines; and of the slips, those that `Line` has said may come
-SYLLABLES = 0.14  # over the echo: a talker's first sounds are otherwise too small a part of the time
+SYLLABLES = 0.2  # over the echo: a talker's first sounds are otherwise too small a part of the time
 OTHER_FILTERS = 0.05  # of the narrower calls pass a filter that users may choose instead of the default
 
 TALKS = {"monologue": 0.6, "turns": 0.3, "words": 0.1}
