@@ -12,7 +12,7 @@ from aec.canceller.common.units import blocks_in
 from aec.canceller.steering import Steering
 from aec.canceller.suppress import echo_features
 from aec.line.follower import PACKET_STEP_S
-from aec.simulate import Call, Material
+from aec.simulate import Call, Material, Recording, formants
 from aec.simulate.dsp import active_rms, gain, rms
 from training.bands import BandMeter, as_codes, talk_targets
 from training.disturbance import FROM_BANDS, disturbance
@@ -32,6 +32,7 @@ HARSH, NOISE_STARTS = 0.35, 0.25  # with poor devices, and with a noise that sta
 LINES, PROCESSED = 0.17, 0.22  # on a telephone line, and behind a driver that leaves the filter nothing to model
 UNSTAMPED, EXPECTED_SLIPS = 0.55, 0.85  # of the lines; and of the slips, those that `Line` has said may come
 SYLLABLES = 0.2  # over the echo: a talker's first sounds are otherwise too small a part of the time
+SYNTHETIC_TALKERS = 0.08  # or a voice that is like none of the recordings would be turned down
 OTHER_FILTERS = 0.05  # of the narrower calls pass a filter that users may choose instead of the default
 
 TALKS = {"monologue": 0.6, "turns": 0.3, "words": 0.1}
@@ -57,6 +58,8 @@ WEIGHTS = {"loudness": 1, "fidelity": 0.004, "envelopes": 0.05, "words": 0.025, 
 
 
 def example(rng: np.random.Generator, material: Material) -> list[dict[str, np.ndarray]]:
+    if rng.random() < SYNTHETIC_TALKERS:
+        material = replace(material, speech=[_synthetic_talker(rng), _synthetic_talker(rng)])
     if (lot := rng.random()) < ALONE + NOISY_TALK:
         call = _noisy_call(rng, material, blocks := SHORT_BLOCKS, alone=lot < ALONE)
     else:
@@ -77,6 +80,11 @@ def example(rng: np.random.Generator, material: Material) -> list[dict[str, np.n
         "magnitudes": np.minimum(np.sqrt(powers), LOUDEST).astype(np.float16),
     }
     return [arrays | talk_targets(voice, voice + tones, meter.widths)]
+
+
+def _synthetic_talker(rng: np.random.Generator) -> Recording:
+    """A new one each time, so that none is among those of the tests."""
+    return Recording(formants.synthetic_speech(10, seed=int(rng.integers(2**20, 2**62))), formants.RATE)
 
 
 def _call(rng: np.random.Generator, material: Material, blocks: int) -> Call:
