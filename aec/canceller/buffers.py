@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from aec.canceller.common.bursts import BurstGuard, clip_burst
 from aec.canceller.common.dsp import Reals, reals
 from aec.canceller.common.framing import Framing
@@ -10,6 +12,8 @@ from aec.canceller.common.record import Record
 from aec.canceller.delay import match
 from aec.kernels.jit import kernel
 from aec.kernels.memory import copy
+
+MID_SIDE = np.float32(0.5**0.5) * np.array([[1, 1], [1, -1]], np.float32)  # from left and right, and back again
 
 
 class BufferScalars(Record):
@@ -79,9 +83,19 @@ def take_block(buffers: Buffers) -> bool:
     buffers.scalars.filled = 0
     clip_burst(buffers.far_guard, buffers.far_block.reshape(-1), block)
     clip_burst(buffers.mic_guard, buffers.mic_block[0][-block:], block)
+    if len(buffers.far_block) == 2:
+        _to_mid_side(buffers.far_block)
     append(buffers.far, buffers.far_block, block)
     append(buffers.mic, buffers.mic_block, block)
     return True
+
+
+@kernel
+def _to_mid_side(pair: Reals) -> None:
+    """A call plays the same on both loudspeakers. Its side is then silent, and the filters skip it."""
+    first, second, scale = pair[0], pair[1], MID_SIDE[0, 0]
+    for i in range(len(first)):
+        first[i], second[i] = scale * (first[i] + second[i]), scale * (first[i] - second[i])
 
 
 @kernel

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from aec import samples
+from aec.canceller.buffers import MID_SIDE
 from aec.canceller.channel import Channel
 from aec.canceller.common.dsp import Reals
 from aec.canceller.common.framing import choose_framing
@@ -135,6 +136,7 @@ class EchoCanceller:
         weights = pipeline.filters.steady.weights.reshape(-1, framing.channels, framing.bins)
         partitions = np.fft.irfft(weights[: pipeline.state.partitions], 2 * framing.block)[:, :, : framing.block]
         response = partitions.swapaxes(0, 1).reshape(framing.channels, -1)
+        response = MID_SIDE @ response if framing.channels == 2 else response
         exact = float(pipeline.delay_line.scalars.delay) - framing.lookahead
         delay, taps = round(exact), response.shape[1]
         angles = np.linspace(0, np.pi * (delay - exact), taps + 1, dtype=np.float32)  # for the fraction of a sample

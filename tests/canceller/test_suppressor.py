@@ -5,6 +5,7 @@ import pytest
 import soxr
 from scipy.signal import butter, sosfilt
 
+import aec
 from aec.algorithms import ALGORITHMS
 from tests.canceller.scenes import RATE, heard, run, silence, spoken, switched
 from tests.signals import noise, ratio_db, speech
@@ -69,6 +70,20 @@ def test_a_tones_echo_is_gone(hz):
 def test_stereo_echo_is_gone():
     right = speech(14, seed=2)
     assert run(np.stack([FAR, right], axis=1), ECHO + heard(right, seed=1, delay_ms=42)).erle_db(5) > 35
+
+
+@pytest.mark.parametrize("right_gain", [1, -1, 0])
+def test_stereo_that_begins_after_one_sound_on_both_loudspeakers_is_learned(right_gain):
+    right = np.concatenate([right_gain * FAR[: 6 * RATE], speech(8, seed=2)])
+    result = run(np.stack([FAR, right], axis=1), ECHO + heard(right, seed=1, delay_ms=42))
+    assert result.erle_db(2, 6) > 35 and result.erle_db(6) > 20 and result.erle_db(9) > 35
+
+
+def test_each_loudspeakers_path_is_its_own():
+    far = np.random.default_rng(0).normal(0, 0.05, (4 * RATE, 2)).astype(np.float32)
+    canceller = aec.EchoCanceller(far_channels=2)
+    canceller.process(mic=0.5 * np.roll(far[:, 0], 300) - 0.25 * np.roll(far[:, 1], 420), far=far)
+    assert canceller.echo_path()[[300, 420]] == pytest.approx(np.array([[0.5, 0], [0, -0.25]]), abs=0.03)
 
 
 @pytest.mark.parametrize(("near_gain", "wanted_db"), [(0.7, 15), (0.22, 10)])

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aec.canceller.common.dsp import Reals, Spectra, clamp, f32, fft, reals, spectra
+from aec.canceller.common.dsp import Reals, Spectra, clamp, f32, fft, mean, reals, spectra
 from aec.canceller.common.framing import Framing
 from aec.canceller.common.history import History, recent
 from aec.canceller.common.record import Record
@@ -37,6 +37,7 @@ class DelayLine(NamedTuple):
     window: Reals  # (channels, 2 · block): the last two delayed blocks
     spectra: Spectra  # of the last windows: a ring of (partitions · channels, bins)
     powers: Reals  # their squared magnitudes
+    means: Reals  # of each row of those
     scratch: Spectra  # (channels, bins)
     scalars: DelayScalars
 
@@ -47,7 +48,7 @@ def new_delay_line(framing: Framing) -> DelayLine:
         delay=(REACH + framing.lookahead) // 2, longest=framing.lags * framing.block, rows=framing.partitions * channels
     )
     window = reals(channels, 2 * framing.block)
-    return DelayLine(window, spectra(*shape), reals(*shape), spectra(channels, framing.bins), scalars)
+    return DelayLine(window, spectra(*shape), reals(*shape), reals(shape[0]), spectra(channels, framing.bins), scalars)
 
 
 @kernel
@@ -78,6 +79,7 @@ def store(line: DelayLine, window_spectra: Spectra) -> None:
         spectrum, powers = lanes(window_spectra[channel]), lanes(line.powers[newest + channel])
         for k in range(len(powers)):
             powers[k] = squared(spectrum[k])
+        line.means[newest + channel] = mean(line.powers[newest + channel])
 
 
 @kernel

@@ -76,12 +76,14 @@ def predict(filter: Filter, line: DelayLine, rows: int) -> None:
     clear(filter.expected)
     echo, expected = lanes(filter.error), lanes(filter.expected)
     for row in range(rows):
+        filter.wrapped[row] += math.sqrt(filter.shares[row]) + LEAST_WRAPPING
+        if not line.means[slot(line, row)]:
+            continue
         weights, far = lanes(filter.weights[row]), lanes(line.spectra[slot(line, row)])
         uncertainty, far_power = lanes(filter.uncertainty[row]), lanes(line.powers[slot(line, row)])
         for k in range(len(echo)):
             echo[k] += weights[k] * far[k]
             expected[k] += uncertainty[k] * far_power[k]
-        filter.wrapped[row] += math.sqrt(filter.shares[row]) + LEAST_WRAPPING
     filter.scalars.turn = loudest(filter.wrapped[:rows])
     filter.wrapped[filter.scalars.turn] = 0
     copy(filter.weights[filter.scalars.turn], filter.partition)
@@ -108,6 +110,8 @@ def adapt(filter: Filter, line: DelayLine, rows: int, step: float) -> None:
         error_power[k] += error_smoothing * (squared(error[k]) - error_power[k])
         inverse[k] = step / (expected[k] + 2 * error_power[k] + TINY)
     for row in range(rows):
+        if not line.means[slot(line, row)]:
+            continue
         weights, far = lanes(filter.weights[row]), lanes(line.spectra[slot(line, row)])
         uncertainty, far_power = lanes(filter.uncertainty[row]), lanes(line.powers[slot(line, row)])
         for k in range(len(error)):

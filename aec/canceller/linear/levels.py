@@ -40,7 +40,7 @@ def track_levels(
 ) -> None:
     far_power = 0.0
     for channel in range(len(line.window)):
-        far_power += mean(line.powers[slot(line, channel)])
+        far_power += line.means[slot(line, channel)]
     state.far_active = far_power > ACTIVE_SHARE * levels.far_peak.power + TINY
     follow_peak(levels.mic_peak, mic_energy, PEAK_FALL)
     follow_peak(levels.far_peak, far_power, PEAK_FALL * state.far_active)  # or a pause's hiss would come to count
