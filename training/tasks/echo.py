@@ -31,7 +31,7 @@ OPENINGS = 0.5  # of the others are only a call's first seconds, which are its h
 HARSH, NOISE_STARTS = 0.35, 0.25  # with poor devices, and with a noise that starts
 LINES, PROCESSED = 0.17, 0.22  # on a telephone line, and behind a driver that leaves the filter nothing to model
 UNSTAMPED, EXPECTED_SLIPS = 0.55, 0.85  # of the lines; and of the slips, those that `Line` has said may come
-SYLLABLES = 0.2  # over the echo: a talker's first sounds are otherwise too small a part of the time
+SYLLABLES = 0.25  # over the echo: a talker's first sounds are otherwise too small a part of the time
 SYNTHETIC_TALKERS = 0.08  # or a voice that is like none of the recordings would be turned down
 OTHER_FILTERS = 0.05  # of the narrower calls pass a filter that users may choose instead of the default
 
@@ -54,7 +54,7 @@ LOUDEST = 30  # magnitudes are stored relative to the mic's mean, and a burst's 
 
 LEFTOVER = 6.0, 2.5
 CLEAR_SHARE, LEAST_TALK_WEIGHT = 0.5, 0.15
-WEIGHTS = {"loudness": 1, "fidelity": 0.004, "envelopes": 0.05, "words": 0.025, "disturbance": 0.04, "voice": 0.05}
+WEIGHTS = {"loudness": 1, "fidelity": 0.004, "envelopes": 0.05, "words": 0.045, "disturbance": 0.04, "voice": 0.05}
 
 
 def example(rng: np.random.Generator, material: Material) -> list[dict[str, np.ndarray]]:
@@ -95,6 +95,7 @@ def _call(rng: np.random.Generator, material: Material, blocks: int) -> Call:
         options["talk"] = "interruption"
     elif rng.random() < SYLLABLES:
         options |= {"talk": "syllables", "far_end": "monologue", "voice_db": rng.uniform(-8, 6)}
+        troubles = {"distortion": 0.6}
     if rng.random() < PROCESSED:
         options["good_device"], troubles = False, PROCESSED_TROUBLES
         if rng.random() < 0.25:

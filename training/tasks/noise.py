@@ -33,7 +33,7 @@ UNDER_ECHO = 0.55  # of the examples are what the echo network has passed; what 
 NEARLY_CLEAN, TWO_NOISES = 0.1, 0.15  # of the others' mixes
 
 LEFTOVER = 3.5, 1.0
-WEIGHTS = {"loudness": 1, "fidelity": 0.004, "envelopes": 0.2, "words": 0.045, "disturbance": 0.12}
+WEIGHTS = {"loudness": 1, "fidelity": 0.004, "envelopes": 0.2, "words": 0.03, "disturbance": 0.12}
 
 
 def example(rng: np.random.Generator, material: Material) -> list[dict[str, np.ndarray]]:
