@@ -37,7 +37,7 @@ def train(tmp_path_factory, clips, manifest):
     CliRunner().invoke(get_audio, [audio, "--manifest", manifest(), "--local", "talkers", str(clips)])
     torch.set_num_threads(1)
     yield lambda network, folder, *options: CliRunner().invoke(
-        main, [network, audio, str(folder), "--device", "cpu", *SHORT.split(), *map(str, options)]
+        main, [network, audio, str(folder), "--device", "cpu", "--pool-gb", "0.3", *SHORT.split(), *map(str, options)]
     )
     torch.set_flush_denormal(False)
 
