@@ -33,9 +33,6 @@ class Learner:
         losses, state = self._score(self.network, pool, Draw(*draw), self._state)
         self.total(losses).backward()
         with torch.no_grad():
-            for weights in self.network.parameters():
-                if weights.grad is not None:
-                    weights.grad.nan_to_num_(0, 0, 0)  # one bad call among a million is not to end a run
             torch.nn.utils.clip_grad_norm_(self.network.parameters(), LARGEST_GRADIENT)
             for optimiser in self.optimisers:
                 optimiser.param_groups[0]["lr"] = self.rate

@@ -84,7 +84,9 @@ class Run:
             self._learn_until(min(settings.steps, self.step + settings.validate_every), learn)
             losses = learner.validate(held_out)
             click.echo(f"step {self.step}: {self._in_words(losses)}")
-            if (total := learner.total(losses)) < self.best:
+            if not math.isfinite(total := learner.total(losses)):  # a replayed step cannot check its own gradient
+                raise click.ClickException("the loss is no longer finite; the last checkpoint has been kept")
+            if total < self.best:
                 self.best = total
                 record = asdict(settings) | {"best_step": self.step, "losses": losses, "sources": sources}
                 path = self.folder / f"{settings.network}.npz"
@@ -93,10 +95,8 @@ class Run:
 
     def _held_out(self, workers: int) -> Pool:
         """The same for every seed, so that runs can be compared."""
-        count, examples = (
-            self.settings.validation_examples,
-            Examples(self.settings.network, self.audio, "validation", 0),
-        )
+        count = self.settings.validation_examples
+        examples = Examples(self.settings.network, self.audio, "validation", 0)
         pool = Pool(examples, count * MOST_CHUNKS * math.prod(examples.chunk_shape) / 1e9, self.device)
         pool.order(count, workers)
         pool.fill(count)

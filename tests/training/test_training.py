@@ -75,6 +75,12 @@ def test_a_stopped_run_resumes_to_the_same_weights(train, tmp_path, monkeypatch)
     assert "the features have changed" in train("noise", tmp_path / "parts").output
 
 
+def test_a_run_whose_loss_is_not_finite_stops_and_saves_nothing(train, tmp_path, monkeypatch):
+    monkeypatch.setattr(run.Settings, "rate_at", lambda *_: float("nan"))
+    assert "no longer finite" in train("echo", tmp_path).output
+    assert not (tmp_path / "checkpoint.pt").exists() and not (tmp_path / "echo.npz").exists()
+
+
 def test_the_other_networks_weights_are_refused(train, tmp_path):
     assert "does not fit" in train("noise", tmp_path, "--start", shipped("echo")).output
 

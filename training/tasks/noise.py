@@ -30,7 +30,7 @@ TROUBLES |= {"talker_turns_away": 0.1, "distant_talker": 0.25, "telephone_band":
 TROUBLES |= {"room_noise": 1, "noise_starts": 0.15, "noise_surges": 0.1}
 
 UNDER_ECHO = 0.55  # of the examples are what the echo network has passed; what is left of a word is still no noise
-NEARLY_CLEAN, TWO_NOISES = 0.1, 0.15  # of the others' mixes
+NEARLY_CLEAN = 0.1  # of the others' mixes
 
 LEFTOVER = 3.5, 1.0
 WEIGHTS = {"loudness": 1, "fidelity": 0.004, "envelopes": 0.2, "words": 0.03, "disturbance": 0.12}
@@ -42,7 +42,7 @@ def example(rng: np.random.Generator, material: Material) -> list[dict[str, np.n
     if rng.random() < UNDER_ECHO:
         return [_under_echo(rng, material, rate)]
     voices, noises = zip(*(_voice_and_noise(rng, material, rate) for _ in range(2)), strict=True)
-    return [_mixed(rng, voice, *order, rate) for order in (noises, noises[::-1]) for voice in voices]
+    return [_mixed(rng, voice, noise, rate) for noise in noises for voice in voices]
 
 
 def _voice_and_noise(rng: np.random.Generator, material: Material, rate: int) -> tuple[Signal, Signal]:
@@ -51,10 +51,8 @@ def _voice_and_noise(rng: np.random.Generator, material: Material, rate: int) ->
     return at_level(call.voice + call.tones), at_level(call.noise)
 
 
-def _mixed(rng: np.random.Generator, voice: Signal, noise: Signal, other: Signal, rate: int) -> dict[str, np.ndarray]:
+def _mixed(rng: np.random.Generator, voice: Signal, noise: Signal, rate: int) -> dict[str, np.ndarray]:
     snr_db = rng.uniform(25, 70) if rng.random() < NEARLY_CLEAN else rng.uniform(-5, 20)
-    if rng.random() < TWO_NOISES:
-        noise = at_level(noise + other * gain(rng.uniform(-20, 0)))
     noise = np.roll(noise, rng.integers(len(noise)) * rng.integers(2))
     voice = _tilted(rng, voice)
     return _measured(voice, voice + _tilted(rng, noise) * gain(-snr_db), rate)
