@@ -6,12 +6,14 @@ import numpy as np
 import soundfile
 
 from aec.canceller.canceller import EchoCanceller
+from aec.canceller.common.dsp import Reals
 from aec.canceller.common.units import blocks_in
-from aec.canceller.suppress import noise_features
 from aec.canceller.suppress.bands import BANDS
 from aec.canceller.suppress.network import STRIDE
+from aec.canceller.suppress.noise_features import CHANGES, FEATURES, NoiseFeatures, describe_noise, new_noise_features
 from aec.canceller.trace import trace_canceller
 from aec.kernels.jit import entry
+from aec.kernels.memory import copy
 from aec.simulate.dsp import Signal
 from training.bands import BandMeter
 
@@ -30,20 +32,21 @@ def analysed(
     return steps, [signal[steps] for signal in signals]
 
 
-def of_band_powers(powers: np.ndarray, echo_gains: np.ndarray) -> np.ndarray:
-    values = np.empty((len(powers), noise_features.FEATURES), np.float32)
-    _describe_all(noise_features.new_noise_features(), powers, echo_gains, values)
-    return values[::STRIDE]
+def of_band_powers(powers: np.ndarray, echo_gains: np.ndarray, voice: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The noise network's features at each step, and the changes in the block after it."""
+    values, changes = (np.empty((len(powers), n), np.float32) for n in (FEATURES, CHANGES * BANDS))
+    _describe_all(new_noise_features(), powers, echo_gains, voice.astype(float), values, changes)
+    return values[::STRIDE], changes[1::STRIDE].reshape(-1, CHANGES, BANDS)
 
 
 @entry
 def _describe_all(
-    features: noise_features.NoiseFeatures, powers: np.ndarray, gains: np.ndarray, values: np.ndarray
+    features: NoiseFeatures, powers: Reals, gains: Reals, voice: np.ndarray, values: Reals, changes: Reals
 ) -> None:
     for block in range(len(powers)):
-        noise_features.describe_noise(features, powers[block], gains[block])
-        for index in range(noise_features.FEATURES):
-            values[block, index] = features.values[index]
+        describe_noise(features, powers[block], gains[block], voice[block])
+        copy(features.values, values[block])
+        copy(features.changes.reshape(CHANGES * BANDS), changes[block])
 
 
 def of_reference_call(network: str) -> np.ndarray:
@@ -52,7 +55,8 @@ def of_reference_call(network: str) -> np.ndarray:
     if network == "echo":
         return analysed(EchoCanceller(rate), far, mic, REFERENCE_BLOCKS)[1][0]
     powers = BandMeter(rate, np.arange(blocks_in(4.0))).power(mic)
-    return of_band_powers(powers, np.linspace(0, 1, powers.size, dtype=np.float32).reshape(powers.shape))
+    gains = np.linspace(0, 1, powers.size, dtype=np.float32).reshape(powers.shape)
+    return of_band_powers(powers, gains, gains[:, 0])[0]
 
 
 def fingerprint(network: str) -> np.ndarray:

@@ -57,5 +57,5 @@ class Learner:
 
     def _score(self, network: Network, pool: Pool, draw: Draw, state: State) -> tuple[dict[str, Tensor], State]:
         arrays, state = pool.arrays(draw.places), [torch.where(draw.carries[:, None], part, 0) for part in state]
-        gains, voice, state = network(arrays["features"], state, self._precision)
-        return self._task.loss(gains, voice, arrays), state
+        terms, voice, state = network(arrays["features"], state, self._precision)
+        return self._task.loss(terms, voice, arrays), state

@@ -56,7 +56,7 @@ class Stages(nn.ModuleList):
 
 
 class Network(nn.Module):
-    def __init__(self, *, band_features: int, whole_features: int, hidden: int, stages: int) -> None:
+    def __init__(self, *, band_features: int, whole_features: int, hidden: int, stages: int, terms: int) -> None:
         """The LSTM reads the last `whole_features` of the features itself, beside the summary."""
         super().__init__()
         self.own_features, self.whole_features = band_features * BANDS, whole_features
@@ -66,7 +66,7 @@ class Network(nn.Module):
         self.lstm = nn.LSTM(hidden, hidden)
         self.context, self.voice = nn.Linear(hidden, CONTEXT * BANDS), nn.Linear(hidden, 1)
         self.decoder = Stages(CHANNELS + CONTEXT, stages)
-        self.last = Mix(CHANNELS, 2, slope=RECTIFIED, size=0.4)
+        self.last = Mix(CHANNELS, 2 * terms, slope=RECTIFIED, size=0.4)
         self.lstm.bias_hh_l0.data[:hidden] = -torch.linspace(0, 3, hidden)  # likewise
         self.lstm.bias_hh_l0.data[hidden : 2 * hidden] = torch.linspace(0, 4, hidden)
 
@@ -75,7 +75,7 @@ class Network(nn.Module):
         return [self.voice.bias.new_zeros(streams, size) for size in sizes]
 
     def forward(self, codes: Tensor, state: State, precision: torch.dtype) -> tuple[Tensor, Tensor, State]:
-        """From stored features of shape (steps, streams, features), the gains and the voice's logits."""
+        """From stored features of shape (steps, streams, features), the terms of the gains' logits, and the voice's."""
         parts = codes[..., : self.own_features], codes[..., -self.whole_features :]
         own, whole = (part.float().mul_(FEATURE_STEP) for part in parts)
         rows, early = self.encoder(self.first(own.unflatten(2, (-1, BANDS))), None, state[0])
@@ -84,6 +84,7 @@ class Network(nn.Module):
             hidden, (latest, cells) = self.lstm(embedding, [part[None].to(precision) for part in state[2:]])
             context = self.context(hidden).float().unflatten(2, (-1, BANDS))
         rows, late = self.decoder(rows, context, state[1])
-        keep, remove = self.last(rows).unbind(2)
-        gains = torch.sigmoid(context[:, :, 0] + keep - remove)
-        return gains, self.voice(hidden.float())[..., 0], [early, late, latest[0], cells[0]]
+        keep, remove = self.last(rows).unflatten(2, (-1, 2)).unbind(3)
+        terms = keep - remove
+        terms[:, :, 0] += context[:, :, 0]
+        return terms, self.voice(hidden.float())[..., 0], [early, late, latest[0], cells[0]]

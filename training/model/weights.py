@@ -58,8 +58,8 @@ def read_weights(path: Path) -> tuple[Network, Runs]:
         "voice.bias": arrays["voice"][-1:],
     }
     band_features, whole_features = arrays["first.weights"].shape[1], embed.shape[1] - SUMMARY * BANDS
-    stages = len(arrays["encoder.gates.bias"])
-    network = Network(band_features=band_features, whole_features=whole_features, hidden=len(embed), stages=stages)
+    sizes = {"hidden": len(embed), "stages": len(arrays["encoder.gates.bias"]), "terms": len(arrays["last.bias"]) // 2}
+    network = Network(band_features=band_features, whole_features=whole_features, **sizes)
     for stored, names in _mixes(network).items():
         stacks = (np.array(arrays[f"{stored}.{part}"], ndmin=3) for part in ("weights", "bias"))
         for name, weights, bias in zip(names, *stacks, strict=True):

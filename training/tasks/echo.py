@@ -21,7 +21,7 @@ from training.loss import INAUDIBLE, sound_terms
 from training.tasks.drawing import choose, draw
 
 SIZES = {"band_features": echo_features.BAND_FEATURES, "whole_features": echo_features.CALL_FEATURES, "hidden": 128}
-SIZES |= {"stages": 1}
+SIZES |= {"stages": 1, "terms": 1}
 CALL_BLOCKS, SHORT_BLOCKS, OPENING_BLOCKS = blocks_in(15.36), blocks_in(9.216), blocks_in(4.608)
 RATES = {16_000: 0.85, 48_000: 0.1, 44_100: 0.02, 32_000: 0.01, 24_000: 0.02}
 
@@ -123,9 +123,9 @@ def _noisy_call(rng: np.random.Generator, material: Material, blocks: int, *, al
     return replace(call, noise=noise, mic=call.mic - call.noise + noise)
 
 
-def loss(gains: Tensor, voice_logits: Tensor, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+def loss(terms: Tensor, voice_logits: Tensor, batch: dict[str, Tensor]) -> dict[str, Tensor]:
     error, floor, noise, signal = (row.float().square() + INAUDIBLE for row in batch["magnitudes"].unbind(2))
-    shares = torch.where(batch["echo_possible"][..., None], gains.square(), 1.0)
+    shares = torch.where(batch["echo_possible"][..., None], terms[:, :, 0].sigmoid().square(), 1.0)
     out = torch.lerp(torch.minimum(floor, error), error, shares)  # the room's noise is kept or put back
     voice, wanted = (torch.minimum(power, 1.5 * error) for power in (signal, signal + noise))
     widths = batch["widths"][0].float()

@@ -1,7 +1,8 @@
 """The suppressor's view of sound: 32 ms frames, one a block, summed into overlapping bands.
 
 The analysis window is long, to tell a voice's harmonics apart, but leans toward the newest samples.
-Only the last two blocks of a frame are resynthesised, so the added latency is one block.
+Only the last block but one is resynthesised, so the added latency is one block. Frames fade into each other briefly:
+the sooner one is left, the more its gains have seen of what follows the samples that they act on.
 """
 
 import functools
@@ -16,13 +17,14 @@ from aec.canceller.common.units import blocks_in
 from aec.kernels.jit import kernel
 
 FRAME_BLOCKS = blocks_in(0.032)
+FADE_SHARE = 0.25  # of a block; a shorter fade would spread a change of gain far beyond its band
 CENTRES_HZ = np.concatenate([np.arange(24) * 62.5, np.geomspace(1500, 7700, 36), [9000, 11000, 14000, 18000]])
 BANDS = len(CENTRES_HZ)
 
 
 class Bands(NamedTuple):
     analysis: Reals  # the window, scaled so that powers are the same at every rate
-    synthesis: Reals  # of two blocks; times the analysis window, it is a Hann window
+    synthesis: Reals  # of two blocks; times the analysis window, it fades in and then out
     starts: NDArray[np.uintp]  # (BANDS + 1,): the first bin at or above each band's centre
     upper_share: Reals  # of each bin, that goes to the band above it
     scale: Reals  # turns each band's sum into a mean; zero for bands that the rate lacks
@@ -33,7 +35,8 @@ def new_bands(framing: Framing) -> Bands:
     block, size = framing.block, FRAME_BLOCKS * framing.block
     rise, fall = (np.sin(np.pi / 2 * (np.arange(n) + 0.5) / n) for n in (size - block, block))
     analysis = np.concatenate([rise, fall[::-1]]) / block
-    synthesis = np.concatenate([fall, fall[::-1]]) ** 2 / analysis[-2 * block :]
+    fade_in = np.sin(np.pi / 2 * np.minimum(1, (np.arange(block) + 0.5) / (FADE_SHARE * block))) ** 2
+    synthesis = np.concatenate([fade_in, 1 - fade_in]) / analysis[-2 * block :]
     position = band_positions(framing.rate, size)
     widths = band_weights(position).sum(axis=0)
     return Bands(

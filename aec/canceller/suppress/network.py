@@ -2,6 +2,7 @@
 
 Small layers that all bands share look at each band's own features, its past and its neighbours. An LSTM follows the
 whole call from a summary of what they found, and gives each band some context, from which more such layers decide.
+They may also say how a band's gain is to follow the sound until the next step.
 """
 
 import functools
@@ -38,7 +39,7 @@ class Weights(NamedTuple):
     gates: Dense  # input, forget, candidate and output, from the embedding and the last hidden state
     context: Dense  # rows of BANDS; the first also adds straight to the gains' logits
     decoder: Stages
-    last: Mix
+    last: Mix  # two rows for each term of the gains' logits: for keeping, and for removing
     voice: Reals  # from the hidden state, and a bias
 
 
@@ -58,6 +59,7 @@ class Network(NamedTuple):
     joined: Reals
     gates: Reals
     codes: NDArray[np.int16]
+    terms: Reals  # each band's logit, and then the weight in it of each kind of change
     gains: Reals
 
 
@@ -92,6 +94,7 @@ def new_network(weights: Weights, features: int) -> Network:
         joined=reals(2 * size),
         gates=reals(4 * size),
         codes=np.zeros(max(inputs, 2 * size), np.int16),
+        terms=reals(len(weights.last.bias) // 2, BANDS),
         gains=reals(BANDS),
     )
 
@@ -107,10 +110,26 @@ def infer(network: Network, features: Reals) -> float:
     dense.apply(weights.context, hidden, network.codes, rows[CHANNELS:].reshape(CONTEXT * BANDS))
     _pass_stages(weights.decoder, rows, memory.decoder, wide)
     mix(weights.last, rows, RECTIFIED, wide)
-    keep, remove = wide[0], wide[1]
+    terms = network.terms
+    for term in range(len(terms)):
+        for band in range(BANDS):
+            terms[term, band] = wide[2 * term, band] - wide[2 * term + 1, band]
     for band in range(BANDS):
-        network.gains[band] = _sigmoid(rows[CHANNELS, band] + keep[band] - remove[band])
+        terms[0, band] += rows[CHANNELS, band]
+        network.gains[band] = _sigmoid(terms[0, band])
     return _sigmoid(dot(hidden, weights.voice) + weights.voice[-1])
+
+
+@kernel
+def follow_changes(network: Network, changes: Reals) -> None:
+    """Set the gains for the block after a step, from rows of BANDS that say how the sound has changed since."""
+    terms, gains = network.terms, network.gains
+    copy(terms[0], gains)
+    for kind in range(len(changes)):
+        for band in range(BANDS):
+            gains[band] += terms[1 + kind, band] * changes[kind, band]
+    for band in range(BANDS):
+        gains[band] = _sigmoid(gains[band])
 
 
 @inlined

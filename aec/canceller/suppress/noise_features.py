@@ -6,15 +6,19 @@ Levels are in bels, and each is relative to another, so that loudness does not m
 import math
 from typing import NamedTuple
 
-from aec.canceller.common.dsp import TINY, Reals, f32, mean, reals
+from aec.canceller.common.dsp import TINY, Reals, clamp, f32, mean, reals
 from aec.canceller.common.record import Record
 from aec.canceller.common.units import smoothing
-from aec.canceller.suppress.bands import BANDS
+from aec.canceller.suppress.bands import BANDS, CENTRES_HZ
 from aec.canceller.suppress.bels import RANGE, limited, ripple, to_bels
 from aec.kernels.jit import kernel
+from aec.kernels.memory import copy
 
-BAND_FEATURES = 6
+BAND_FEATURES = 7
 FEATURES = BAND_FEATURES * BANDS
+CHANGES = 4  # from one block to the next: time itself, a band's rise, its fall, and the mean change of the bands
+WIDEBAND = int(CENTRES_HZ.searchsorted(8000))  # the bands of that mean
+LARGEST_CHANGE = f32(1.5)
 
 LOUDNESS_RISE, LOUDNESS_FALL = smoothing(0.1), smoothing(4.0)  # so it stays near a talker's level between words
 RECENT_SMOOTHING = f32(smoothing(0.03))
@@ -29,7 +33,9 @@ class Loudness(Record):
 
 class NoiseFeatures(NamedTuple):
     values: Reals  # (FEATURES,): BAND_FEATURES rows of BANDS
+    changes: Reals  # (CHANGES, BANDS)
     level: Reals
+    last: Reals  # the level of the block before
     recent: Reals  # this and the next two follow `level`
     usual: Reals
     least: Reals
@@ -37,21 +43,26 @@ class NoiseFeatures(NamedTuple):
 
 
 def new_noise_features() -> NoiseFeatures:
-    level, recent, usual, least = reals(4, BANDS)
-    return NoiseFeatures(reals(FEATURES), level, recent, usual, least, Loudness())
+    level, last, recent, usual, least = reals(5, BANDS)
+    return NoiseFeatures(reals(FEATURES), reals(CHANGES, BANDS), level, last, recent, usual, least, Loudness())
 
 
 @kernel
-def describe_noise(features: NoiseFeatures, power: Reals, echo_gains: Reals) -> None:
-    """Take in the band powers that a block has left after these gains. Digital silence says nothing of the room."""
-    own, level, out = features.scalars, features.level, features.values
+def describe_noise(features: NoiseFeatures, power: Reals, echo_gains: Reals, voice: float) -> None:
+    """Take in the band powers that a block has left after the echo network's gains, which it gave for a `voice` so likely.
+
+    Digital silence says nothing of the room.
+    """
+    own, level, out = features.scalars, features.level, features.values[BANDS:]
     if mean(power) <= TINY:
         return
     own.blocks += 1
     young = 1 / own.blocks  # at first, each average is that of all blocks so far
     rise = math.log10(mean(power)) - own.loudness
     own.loudness += max(LOUDNESS_RISE if rise > 0 else LOUDNESS_FALL, young) * rise
+    copy(level, features.last)
     to_bels(power, RANGE * 10**own.loudness, level)
+    _measure_changes(level, features.last, features.changes)
     recent, usual, least, loudness = features.recent, features.usual, features.least, f32(own.loudness)
     recent_rate = max(RECENT_SMOOTHING, f32(young))
     usual_rate, least_rate = f32(max(USUAL_SMOOTHING, young)), f32(max(LEAST_RISE, young))
@@ -67,3 +78,14 @@ def describe_noise(features: NoiseFeatures, power: Reals, echo_gains: Reals) -> 
     ripple(level, out[4 * BANDS : 5 * BANDS])
     for b in range(BANDS):
         out[b + 5 * BANDS] = f32(2) * (f32(1) - echo_gains[b])
+        features.values[b] = f32(2 * voice)
+
+
+@kernel
+def _measure_changes(level: Reals, last: Reals, changes: Reals) -> None:
+    """In half bels."""
+    passing, rises, falls, overall = changes[0], changes[1], changes[2], changes[3]
+    for b in range(BANDS):
+        change = f32(2) * clamp(level[b] - last[b], -LARGEST_CHANGE, LARGEST_CHANGE)
+        passing[b], rises[b], falls[b] = 1, max(change, f32(0)), min(change, f32(0))
+    overall[:] = mean(rises[:WIDEBAND]) + mean(falls[:WIDEBAND])

@@ -9,7 +9,7 @@ from aec.canceller.suppress import echo_features, noise_features
 from aec.canceller.suppress.analysis import Analysis, new_analysis
 from aec.canceller.suppress.bands import BANDS
 from aec.canceller.suppress.gains import Plan, keep_all, new_plan, plan_for_echo, power_left, turn_down
-from aec.canceller.suppress.network import STRIDE, Network, infer, load_weights, new_network
+from aec.canceller.suppress.network import STRIDE, Network, follow_changes, infer, load_weights, new_network
 from aec.canceller.suppress.noise_features import NoiseFeatures, describe_noise, new_noise_features
 from aec.canceller.suppress.synthesis import Synthesis, new_synthesis, pass_through, synthesise
 from aec.canceller.suppress.talk import Talk, follow_talk
@@ -75,9 +75,11 @@ def suppress(suppressor: Suppressor, block: Reals, out: Reals) -> None:
         keep_all(plan)
     if own.removes_noise:
         power_left(plan, error, suppressor.left)
-        describe_noise(suppressor.noise_features, suppressor.left, plan.gains)
+        describe_noise(suppressor.noise_features, suppressor.left, plan.gains, own.voice * removes_echo)
         if steps:
             infer(suppressor.noise_network, suppressor.noise_features.values)
+        else:
+            follow_changes(suppressor.noise_network, suppressor.noise_features.changes)
         turn_down(plan, suppressor.noise_network.gains, suppressor.left)
     if removes_echo or own.removes_noise:
         synthesise(suppressor.synthesis, analysis.bands, plan, analysis.seen.spectra[0], block, out)

@@ -17,7 +17,7 @@ from aec.kernels.jit import kernel
 from aec.kernels.memory import copy
 
 HISS_LENGTH = 8192  # places to start reading the stored noise from
-OVERLAP_GAIN = 1.5  # random frames add in power, not amplitude, and lack the analysis window's loss
+OVERLAP_GAIN = 1.42  # random frames add in power, not amplitude, and lack the analysis window's loss
 
 
 class Generator(Record):
