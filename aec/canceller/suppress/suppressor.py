@@ -21,7 +21,8 @@ ONSET = 1.5  # a rise in the error's power from one block to the next, for which
 class SuppressorScalars(Record):
     removes_echo: bool
     removes_noise: bool
-    held_blocks: int = 0  # for which the networks' gains still hold
+    held_blocks: int = 0  # for which the echo network's gains still hold
+    noise_blocks: int = 0
     power: float = 0.0  # of the last block's error
     voice: float = 0.0  # how likely a local voice is
     talking: bool = False
@@ -64,8 +65,7 @@ def suppress(suppressor: Suppressor, block: Reals, out: Reals) -> None:
     """Take in the block that has just been analysed, and put the one before it in `out`, suppressed."""
     own, analysis, plan = suppressor.scalars, suppressor.analysis, suppressor.plan
     gains, error = suppressor.echo_network.gains, analysis.seen.error
-    steps = _time_for_a_step(own, mean(error))
-    if steps:
+    if _time_for_a_step(own, mean(error)):
         own.voice = infer(suppressor.echo_network, analysis.features.values)
     own.talking = follow_talk(suppressor.talk, own.voice)
     removes_echo = own.removes_echo and analysis.playback.echo_possible
@@ -74,13 +74,7 @@ def suppress(suppressor: Suppressor, block: Reals, out: Reals) -> None:
     else:
         keep_all(plan)
     if own.removes_noise:
-        power_left(plan, error, suppressor.left)
-        describe_noise(suppressor.noise_features, suppressor.left, plan.gains, own.voice * removes_echo)
-        if steps:
-            infer(suppressor.noise_network, suppressor.noise_features.values)
-        else:
-            follow_changes(suppressor.noise_network, suppressor.noise_features.changes)
-        turn_down(plan, suppressor.noise_network.gains, suppressor.left)
+        _plan_for_noise(suppressor, error, own.voice * removes_echo)
     if removes_echo or own.removes_noise:
         synthesise(suppressor.synthesis, analysis.bands, plan, analysis.seen.spectra[0], block, out)
     else:
@@ -88,8 +82,22 @@ def suppress(suppressor: Suppressor, block: Reals, out: Reals) -> None:
 
 
 @inlined
+def _plan_for_noise(suppressor: Suppressor, error: Reals, voice: float) -> None:
+    own, plan, left = suppressor.scalars, suppressor.plan, suppressor.left
+    network, features = suppressor.noise_network, suppressor.noise_features
+    power_left(plan, error, left)
+    describe_noise(features, left, plan.gains, voice)
+    if own.noise_blocks % STRIDE:
+        follow_changes(network, features.changes)
+    else:
+        infer(network, features.values)
+    own.noise_blocks += 1
+    turn_down(plan, network.gains, left)
+
+
+@inlined
 def _time_for_a_step(own: SuppressorScalars, power: float) -> bool:
-    """The networks take one in every STRIDE blocks, and at once when a sound sets in."""
+    """The echo network takes one in every STRIDE blocks, and at once when a sound sets in."""
     steps = own.held_blocks == 0 or power > ONSET * own.power
     own.held_blocks, own.power = (STRIDE if steps else own.held_blocks) - 1, power
     return steps
