@@ -42,7 +42,7 @@ def heard(signal: Signal, meter: BandMeter, steps: int) -> np.ndarray:
 
 
 def heard_through(gains: Tensor, spectra: Tensor) -> Tensor:
-    """From (steps, streams, STRIDE, ...) of both, the output in the model's bands. The last two steps end no whole frame."""
+    """From (steps, streams, STRIDE, ...) of both, the output in the model's bands. The last two steps end no frame."""
     kept = spectra * (gains @ _SPREAD.beside(gains))[..., None]
     frames = torch.fft.irfft(torch.view_as_complex(kept))[..., -2 * BLOCK :] * _SYNTHESIS.beside(gains)
     older, newer = frames.transpose(0, 1).flatten(1, 2).chunk(2, dim=2)

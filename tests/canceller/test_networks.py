@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from aec.canceller.suppress import echo_features, noise_features
-from aec.canceller.suppress.network import infer, load_weights, new_network
+from aec.canceller.suppress.network import follow_changes, infer, load_weights, new_network
 from aec.kernels.jit import entry
 from training import features
 from training.data.sources import MANIFEST, read_manifest
@@ -43,8 +43,12 @@ def test_weights_for_other_features_are_refused(name):
         new_network(load_weights(name), SIZES[name] + 64)
 
 
+def sigmoid(x):
+    return 0.5 + 0.5 * np.tanh(x / 2)
+
+
 def plain_network(name, inputs):
-    """In float64 numpy, from the shipped file: each step's gains, and last the probability of a voice."""
+    """In float64 numpy, from the shipped file: each step's terms of the gains' logits, and the voice's logit."""
     w = dict(np.load(stored(name)))
     memories = {name: np.zeros_like(w[f"{name}.neighbours.bias"], float) for name in ("encoder", "decoder")}
 
@@ -56,9 +60,6 @@ def plain_network(name, inputs):
 
     def rectified(x):
         return np.maximum(x, 0.1 * x)
-
-    def sigmoid(x):
-        return 0.5 + 0.5 * np.tanh(x / 2)
 
     def stages(name, rows, *context):
         for stage, memory in enumerate(memories[name]):
@@ -77,8 +78,10 @@ def plain_network(name, inputs):
         cells = sigmoid(keep) * cells + sigmoid(enter) * np.tanh(candidate)
         hidden = sigmoid(leave) * np.tanh(cells)
         context = dense("context", hidden).reshape(-1, 64)
-        keep, remove = rectified(mix("last", stages("decoder", rows, context)))
-        yield sigmoid(np.append(context[0] + keep - remove, w["voice"] @ np.append(hidden, 1)))
+        last = rectified(mix("last", stages("decoder", rows, context)))
+        terms = last[::2] - last[1::2]
+        terms[0] += context[0]
+        yield terms, w["voice"] @ np.append(hidden, 1)
 
 
 @entry
@@ -86,11 +89,18 @@ def step(network, values):
     return infer(network, values)
 
 
+@entry
+def after_step(network, changes):
+    follow_changes(network, changes)
+
+
 def test_the_compiled_network_matches_a_plain_one(name):
     network, inputs = new_network(load_weights(name), SIZES[name]), features.of_reference_call(name)
-    outputs = []
-    for values in inputs:
-        voice = step(network, values)
-        outputs.append(np.append(network.gains, voice))
+    rng, outputs, expected = np.random.default_rng(0), [], []
+    for values, (terms, voice) in zip(inputs, plain_network(name, inputs), strict=True):
+        outputs += [step(network, values), *network.gains]
+        after_step(network, changes := rng.uniform(-1, 1, terms[1:].shape).astype(np.float32))
+        outputs += [*network.gains]
+        expected += [voice, *terms[0], *(terms[0] + np.sum(terms[1:] * changes, axis=0))]
     assert np.std(outputs) > 0.2
-    assert np.abs(np.array(outputs) - list(plain_network(name, inputs))).max() < 0.02
+    assert np.abs(outputs - sigmoid(np.array(expected))).max() < 0.02

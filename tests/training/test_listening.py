@@ -26,7 +26,7 @@ def meter_for(rate):
 
 def heard_through(gains, sound, rate=RATE):
     spectra = torch.from_numpy(listening.for_each_step(meter_for(rate).spectra(sound), meter_for(rate)))
-    return listening.heard_through(torch.ones(STEPS, 1, 64) * gains, spectra[:, None])
+    return listening.heard_through(torch.ones(STEPS, 1, 2, 64) * gains, spectra[:, None])
 
 
 def disturbed(gains, sound):
@@ -50,5 +50,5 @@ def test_more_noise_disturbs_more():
 
 
 def test_gains_that_flutter_disturb_more_than_steady_ones():
-    flutter = torch.rand(STEPS, 1, 64, generator=torch.Generator().manual_seed(0))
+    flutter = torch.rand(STEPS, 1, 1, 64, generator=torch.Generator().manual_seed(0))
     assert disturbed(flutter, VOICE) > 10 * disturbed(0.5, VOICE)

@@ -49,7 +49,7 @@ def new_noise_features() -> NoiseFeatures:
 
 @kernel
 def describe_noise(features: NoiseFeatures, power: Reals, echo_gains: Reals, voice: float) -> None:
-    """Take in the band powers that a block has left after the echo network's gains, which it gave for a `voice` so likely.
+    """Take in a block's band powers after the echo network's gains, and how likely that network finds a `voice`.
 
     Digital silence says nothing of the room.
     """
