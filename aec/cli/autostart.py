@@ -55,12 +55,12 @@ def uninstall() -> None:
     import aec
     from aec.live.call import remote
 
-    remote.give_back_the_default()
+    remote.reset_microphone()
     _login().turn_off()
     remote.stop()
     remote.remove_traces()
     _remove_kernels(Path(aec.__file__).parent)
-    click.echo("aec has nothing set up any more. Now remove the program, the way you installed it:")
+    click.echo("aec call is stopped, and nothing is set up any more. Now remove the program, the way you installed it:")
     for installer in "pipx", "uv tool", "pip":
         click.echo(f"  {installer} uninstall proportionate-aec")
 

@@ -71,7 +71,7 @@ def _switches(call: dict[str, Any]) -> dict[str, str]:
 
 def _echo(call: dict[str, Any]) -> str:
     if not call["listening"]:
-        return "resting, with the microphone closed"
+        return "none to cancel while the microphone is closed"
     if call["delay_ms"] is None:
         return "none heard yet"
     removed = "" if call["recent_erle_db"] is None else f", lately by {figure(call['recent_erle_db'], 'dB', 0)}"

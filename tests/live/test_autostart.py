@@ -25,6 +25,13 @@ def with_systemctl(processes):
     return processes.home / "systemd/user/aec-call.service"
 
 
+def uninstall(desktop, folder):
+    (package := folder / "aec/__pycache__").mkdir(parents=True)  # in place of this checkout, whose kernels are in use
+    (package / "run.kernel").touch()
+    program = f"import aec.cli; aec.__file__ = '{package}'; aec.cli.main(['uninstall'])"
+    assert desktop.start(sys.executable, "-c", program).wait() == 0
+
+
 @pytest.fixture
 def unit(no_server):
     return with_systemctl(no_server)
@@ -48,14 +55,23 @@ def test_a_muted_call_stays_muted_through_a_restart_and_uninstalling_leaves_noth
         assert is_heard(desktop, app)
 
     desktop.aec("autostart", "on").finish()
-    (package := tmp_path / "aec/__pycache__").mkdir(parents=True)  # in place of this checkout, whose kernels are in use
-    (package / "run.kernel").touch()
-    uninstall = f"import aec.cli; aec.__file__ = '{package}'; aec.cli.main(['uninstall'])"
-    assert desktop.start(sys.executable, "-c", uninstall).wait() == 0
+    uninstall(desktop, tmp_path)
     desktop.aec("status").finish(status=1)
     assert not unit.exists() and not (tmp_path / "aec").exists() and not list(desktop.home.glob("aec*"))
     assert desktop.names("modules") == modules
     assert desktop.pactl("get-default-source").strip() == "mic"
+
+
+def test_uninstalling_ends_a_mute(desktop, tmp_path):
+    desktop.open()
+    with_systemctl(desktop)
+    call = desktop.aec("call").running()
+    desktop.aec("mute").finish()
+    uninstall(desktop, tmp_path)
+    call.finish()
+    assert "stays while it is muted" not in call.messages
+    desktop.aec("call").running()
+    assert not desktop.status()["muted"]
 
 
 def test_beside_a_call_that_was_started_by_hand_it_does_not_claim_to_run(pulse_room):

@@ -56,6 +56,12 @@ def test_the_verdict_names_what_is_wrong(mic, problems):
     assert found.problems[:1] == problems
 
 
+def test_a_voice_in_the_quiet_step_is_not_taken_for_echo():
+    mic = (ECHO + talker(trial.LENGTH_S) + HISS).astype(np.float32)
+    found = verdict.judge(trial.listen_to(aec.EchoCanceller(RATE), mic=mic, far=FAR))
+    assert found.problems == [verdict.NOT_QUIET] and found.echo_removed_db is None
+
+
 @pytest.mark.slow
 def test_check_and_latency_reach_the_real_microphone_while_the_cleaned_one_is_the_default(pulse_room):
     desktop = pulse_room

@@ -50,8 +50,8 @@ def release_devices() -> None:
             standby.stand_by("", None, last_look=at_once)
 
 
-def give_back_the_default() -> None:
-    """Or the server would remember `aec_microphone` as the user's choice. Refuses while that is in use."""
+def reset_microphone() -> None:
+    """Or the server would remember `aec_microphone` as the default, or as muted. Refuses while it is in use."""
     if sys.platform == "linux":
         with _if_there_is_a_server(), connect("aec uninstall") as server:
             scene, (default, _) = Scene(server), defaults(server)
@@ -59,6 +59,8 @@ def give_back_the_default() -> None:
                 raise InputError(f"{MICROPHONE} is in use by {', '.join(apps)}: end the call first")
             if default == MICROPHONE and (microphone := DefaultMicrophone().pick(scene.real_sources, default)):
                 server.default_set(microphone)
+            if scene.cleaned:
+                server.mute(scene.cleaned, False)
 
 
 def remove_traces() -> None:

@@ -26,6 +26,10 @@ TOO_QUIET = "Your voice is too quiet. Turn the microphone's volume up, move clos
 GATING = f"The microphone's driver gates it: it cuts the sound in and out. {_EFFECTS}"
 DUCKING = f"Your voice was lost while the loudspeaker played. If you spoke then, the driver gates it. {_EFFECTS}"
 ECHO_LEFT = "Some echo gets through. Turn the loudspeaker down, or move it away from the microphone."
+NOT_QUIET = (
+    "A voice was heard in the first step, so the echo was not measured. Try again while the room is quiet. "
+    "If it was quiet, turn the loudspeaker down."
+)
 NOISY = "The room is noisy. Move closer to the microphone, or run aec set --denoise."
 GAPS = "The sound had gaps. Close programs that keep the computer busy."
 NO_ECHO = (
@@ -51,9 +55,9 @@ def judge(trial: Trial) -> Verdict:
     voiced = trial.talking & (over | alone)
     voice_db = _db(out[voiced].mean()) if voiced.sum() * FRAME_S >= LEAST_TALK_S else None
     noise_db = _db(np.percentile(out, 10))
-    echoing = (times_s >= LEARNING_S) & (times_s < STARTS_S["speak"]) & ~trial.talking
-    measured = trial.delay_ms is not None and echoing.any()
-    left_db = _db(out[echoing].mean()) if measured else None
+    quiet = (times_s >= LEARNING_S) & (times_s < STARTS_S["speak"])
+    echoing, talked = quiet & ~trial.talking, trial.talking[quiet].sum() * FRAME_S >= LEAST_TALK_S
+    left_db = None if talked or trial.delay_ms is None else _db(out[echoing].mean())
 
     expected = (echo > max(10 ** (AUDIBLE_ECHO_DB / 10), 0.01 * echo.mean())) & (times_s < STARTS_S["speak"])
     gated = expected.any() and np.mean(mic[expected] < 10 ** (-GATED_DB / 10) * echo[expected]) > MOST_GATED
@@ -61,6 +65,7 @@ def judge(trial: Trial) -> Verdict:
         CLIPPING: np.mean(np.abs(trial.mic) >= CLIP_LEVEL) > MOST_CLIPPED,
         GATING: gated,
         NO_VOICE: voice_db is None,
+        NOT_QUIET: talked,
         GAPS: trial.xruns > MOST_XRUNS,
     }
     if voice_db is not None:
