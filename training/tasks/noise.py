@@ -33,8 +33,8 @@ TROUBLES |= {"room_noise": 1, "noise_starts": 0.15, "noise_surges": 0.1}
 UNDER_ECHO = 0.55  # of the examples are what the echo network has passed; what is left of a word is still no noise
 NEARLY_CLEAN = 0.1  # of the others' mixes
 
-LEFTOVER = 3.5, 1.0
-WEIGHTS = {"loudness": 1, "fidelity": 0.004, "envelopes": 0.2, "words": 0.06, "disturbance": 0.12}
+LEFTOVER = 5.0, 1.0
+WEIGHTS = {"loudness": 1, "fidelity": 0.004, "envelopes": 0.2, "words": 0.035, "disturbance": 0.12}
 
 
 def example(rng: np.random.Generator, material: Material) -> list[dict[str, np.ndarray]]:
