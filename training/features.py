@@ -49,19 +49,19 @@ def _describe_all(
         copy(features.changes.reshape(CHANGES * BANDS), changes[block])
 
 
-def of_reference_call(network: str) -> np.ndarray:
-    """The features of the bundled synthetic call."""
+def of_reference_call(network: str) -> tuple[np.ndarray, ...]:
+    """The features of the bundled synthetic call and, for the noise network, the changes."""
     (far, rate), (mic, _) = (soundfile.read(RECORDINGS / f"{name}.wav", dtype="float32") for name in ("far", "mic"))
     if network == "echo":
-        return analysed(EchoCanceller(rate), far, mic, REFERENCE_BLOCKS)[1][0]
+        return tuple(analysed(EchoCanceller(rate), far, mic, REFERENCE_BLOCKS)[1])
     powers = BandMeter(rate, np.arange(blocks_in(4.0))).power(mic)
     gains = np.linspace(0, 1, powers.size, dtype=np.float32).reshape(powers.shape)
-    return of_band_powers(powers, gains, gains[:, 0])[0]
+    return of_band_powers(powers, gains, gains[:, 0])
 
 
 def fingerprint(network: str) -> np.ndarray:
     """The mean and spread of each kind of feature there, in four groups of bands. Processors agree on them closely."""
-    features = of_reference_call(network)
+    features = np.hstack([part.reshape(len(part), -1) for part in of_reference_call(network)])
     rows = features.shape[1] // BANDS
     parts = features[:, : rows * BANDS].reshape(len(features), 4 * rows, -1), features[:, rows * BANDS :, None]
     return np.concatenate([figure(part, axis=(0, 2)) for part in parts for figure in (np.mean, np.std)])

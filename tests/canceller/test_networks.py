@@ -95,7 +95,7 @@ def after_step(network, changes):
 
 
 def test_the_compiled_network_matches_a_plain_one(name):
-    network, inputs = new_network(load_weights(name), SIZES[name]), features.of_reference_call(name)
+    network, inputs = new_network(load_weights(name), SIZES[name]), features.of_reference_call(name)[0]
     rng, outputs, expected = np.random.default_rng(0), [], []
     for values, (terms, voice) in zip(inputs, plain_network(name, inputs), strict=True):
         outputs += [step(network, values), *network.gains]

@@ -88,7 +88,7 @@ def test_the_other_networks_weights_are_refused(train, tmp_path):
 @pytest.mark.parametrize("network", ["echo", "noise"])
 def test_the_torch_network_is_the_shipped_one(tmp_path, network):
     model, runs = read_weights(shipped(network))
-    codes = as_codes(features.of_reference_call(network)[:200])
+    codes = as_codes(features.of_reference_call(network)[0][:200])
     terms, voice, _ = model(torch.from_numpy(codes)[:, None], model.fresh_state(1), torch.float32)
     for got, plain in zip((terms, voice), zip(*plain_network(network, codes / 32), strict=True), strict=True):
         assert got[:, 0].detach().numpy() == pytest.approx(np.array(plain), abs=1e-3)
