@@ -4,9 +4,8 @@ from aec.canceller.common.record import Record
 from aec.canceller.common.units import blocks_in
 from aec.kernels.jit import kernel
 
-SURE, STILL_POSSIBLE = 0.997, 0.5  # how likely a voice must be, to count toward a start and not to end the count
-STILL_TALKING = 0.99
-START_BLOCKS = blocks_in(0.024)
+SURE, STILL_POSSIBLE = 0.993, 0.5  # how likely a voice must be, to count and not to end the count
+START_BLOCKS = blocks_in(0.04)
 HANGOVER_BLOCKS = blocks_in(0.4)
 
 
@@ -18,7 +17,8 @@ class Talk(Record):
 @kernel
 def follow_talk(talk: Talk, voice: float) -> bool:
     """Take in a block's probability, and return whether someone talks."""
-    talk.sure_blocks = talk.sure_blocks + (voice > SURE) if voice > STILL_POSSIBLE else 0
-    goes_on = voice > STILL_TALKING and (talk.hangover > 0 or talk.sure_blocks >= START_BLOCKS)
+    sure = voice > SURE
+    talk.sure_blocks = talk.sure_blocks + sure if voice > STILL_POSSIBLE else 0
+    goes_on = sure and (talk.hangover > 0 or talk.sure_blocks >= START_BLOCKS)
     talk.hangover = HANGOVER_BLOCKS if goes_on else max(0, talk.hangover - 1)
     return talk.hangover > 0
