@@ -32,7 +32,7 @@ class Loudness(Record):
 
 
 class NoiseFeatures(NamedTuple):
-    values: Reals  # (FEATURES,): BAND_FEATURES rows of BANDS
+    values: Reals  # (FEATURES,): BAND_FEATURES rows of BANDS. The first is the voice's, which the LSTM does not read
     changes: Reals  # (CHANGES, BANDS)
     level: Reals
     last: Reals  # the level of the block before

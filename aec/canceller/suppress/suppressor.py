@@ -22,7 +22,7 @@ class SuppressorScalars(Record):
     removes_echo: bool
     removes_noise: bool
     held_blocks: int = 0  # for which the echo network's gains still hold
-    noise_blocks: int = 0
+    noise_blocks: int = 0  # with those of digital silence, which the features do not count
     power: float = 0.0  # of the last block's error
     voice: float = 0.0  # how likely a local voice is
     talking: bool = False

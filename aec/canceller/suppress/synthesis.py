@@ -17,7 +17,8 @@ from aec.kernels.jit import kernel
 from aec.kernels.memory import copy
 
 HISS_LENGTH = 8192  # places to start reading the stored noise from
-OVERLAP_GAIN = 1.42  # random frames add in power, not amplitude, and lack the analysis window's loss
+# Random frames add in power, not amplitude, and lack the analysis window's loss. This follows from FADE_SHARE.
+OVERLAP_GAIN = 1.42
 
 
 class Generator(Record):
