@@ -9,7 +9,7 @@ from aec.canceller.common.dsp import Reals, f32, reals
 from aec.canceller.common.framing import Framing
 from aec.canceller.common.history import recent
 from aec.canceller.common.record import Record
-from aec.canceller.delay.delay_line import DelayLine, advance, new_delay_line, nudge, store
+from aec.canceller.delay.delay_line import DelayLine, advance, new_delay_line, nudge
 from aec.canceller.delay.locator import Locator, follow_drift, locate, new_locator, relocate, start_afresh, take_notice
 from aec.canceller.delay.match import search_is_due
 from aec.canceller.gain_control import GainControl, control_gain, new_gain_control
@@ -117,8 +117,7 @@ def estimate_echo(pipeline: Pipeline) -> None:
     raw, mic = buffers.mic_block[0][:block], recent(buffers.mic, 0, block, 0)
     state.blocks += 1
     advance(line, buffers.far, np.intp(0))  # type: ignore[arg-type]
-    transform(inputs, mic, line.window, buffers.far)
-    store(line, inputs.delayed)
+    transform(inputs, line.fft, mic, buffers.far)
     filter_block(filters, state, line, raw, mic)
 
     if _follow_jump(pipeline):  # before this block is heard or learned from

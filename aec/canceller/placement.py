@@ -3,7 +3,8 @@
 import math
 from typing import NamedTuple
 
-from aec.canceller.common.dsp import Spectra, clamp, clear, dot, ifft, loudest, scaled, spectra
+from aec.canceller.common.dsp import Spectra, clamp, clear, dot, loudest, scaled, spectra
+from aec.canceller.common.fft import ifft
 from aec.canceller.common.framing import Framing
 from aec.canceller.common.history import History
 from aec.canceller.common.record import Record
@@ -154,5 +155,5 @@ def _strongest_tap(placement: Placement, filters: Filters, row: int) -> int:
     block, weights, trust = placement.scalars.block, filters.steady.weights[row], filters.levels.trust
     for k in range(len(weights)):
         placement.spectrum[k] = scaled(weights[k], trust[k] ** 0.5)
-    ifft(placement.spectrum, filters.window)
+    ifft(filters.fft, placement.spectrum, filters.window)
     return row // filters.scalars.channels * block + loudest(filters.window[:block])

@@ -162,9 +162,8 @@ class TimeDomainStage:
 
 def _delayed_past(line: DelayLine) -> np.ndarray:
     """All the far end that the line holds, at its new delay: (channels, samples), oldest first."""
-    newest_first = np.roll(line.spectra[: line.scalars.rows], -line.scalars.newest, axis=0).reshape(
-        -1, *line.scratch.shape
-    )
+    rows = np.roll(line.spectra[: line.scalars.rows], -line.scalars.newest, axis=0)
+    newest_first = rows.reshape(-1, len(line.window), rows.shape[1])
     windows = np.fft.irfft(newest_first[::-1].swapaxes(0, 1), line.window.shape[1])
     older, newer = np.split(windows, 2, axis=2)
     return np.concatenate([older[:, :1], newer], axis=1).reshape(len(windows), -1)

@@ -17,7 +17,7 @@ import numpy as np
 from numba import types
 from numba.core.dispatcher import Dispatcher
 
-_COMPILED_IN = ("llvmlite", "numba", "numpy", "rocket_fft")
+_COMPILED_IN = ("llvmlite", "numba", "numpy")
 
 
 def of_code(dispatcher: Dispatcher) -> str:

@@ -116,6 +116,23 @@ def squared(typing_context: Any, value: Any) -> Any:
 
 
 @intrinsic
+def mirrored(typing_context: Any, value: Any) -> Any:
+    """Complex lanes in reverse order."""
+    order = [(2 * value.count - 1 - i) ^ 1 for i in range(2 * value.count)]
+    return value(value), lambda _, builder, __, arguments: _pick(builder, arguments[0], order)
+
+
+@intrinsic
+def conjugate(typing_context: Any, value: Any) -> Any:
+    """Of complex lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.fmul(arguments[0], arguments[0].type([1.0, -1.0] * value.count))
+
+    return value(value), generate
+
+
+@intrinsic
 def keep_rolled(typing_context: Any) -> Any:
     """Stop LLVM from unrolling, vectorising or inlining a loop, and from moving work across this call.
 
@@ -159,8 +176,12 @@ def _complex_product(builder: Any, a: Any, b: Any, *, conjugate: bool = False) -
 
 
 def _widen(context: Any, builder: Any, value: Any, kind: Any, result: Lanes) -> Any:
-    """Repeat a real number, or real lanes that meet complex ones, for each part of `result`."""
+    """Repeat a number, or real lanes that meet complex ones, to fill `result`."""
     vector = context.get_value_type(result)
+    if isinstance(kind, types.Complex):
+        parts = (builder.extract_value(value, index) for index in (0, 1))
+        real, imag = (_widen(context, builder, part, kind.underlying_float, result) for part in parts)
+        return _pick(builder, real, [i + vector.count * (i % 2) for i in range(vector.count)], imag)
     if not isinstance(kind, Lanes):
         first = builder.insert_element(vector(None), context.cast(builder, value, kind, result.part), _INDEX(0))
         return _pick(builder, first, [0] * vector.count)
@@ -168,16 +189,16 @@ def _widen(context: Any, builder: Any, value: Any, kind: Any, result: Lanes) -> 
 
 
 def _define(function: Any, instruction: Any, *aliases: Any) -> None:
-    """Teach numba a function of lanes and lanes, or of lanes and a real number."""
+    """Teach numba a function of lanes and lanes, or of lanes and a number."""
 
     def result_type(a: Any, b: Any) -> Any:
         return max((kind for kind in (a, b) if isinstance(kind, Lanes)), key=lambda k: k.is_complex, default=None)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        if function is operator.mul and all(getattr(kind, "is_complex", False) for kind in signature.args):
-            return _complex_product(builder, *arguments)
         pairs = zip(arguments, signature.args, strict=True)
-        return instruction(builder, *(_widen(context, builder, *pair, signature.return_type) for pair in pairs))
+        a, b = (_widen(context, builder, *pair, signature.return_type) for pair in pairs)
+        both_complex = all(isinstance(getattr(kind, "number", kind), types.Complex) for kind in signature.args)
+        return (_complex_product if function is operator.mul and both_complex else instruction)(builder, a, b)
 
     for name in (function, *aliases):
         type_callable(name)(lambda _: result_type)

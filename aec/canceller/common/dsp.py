@@ -1,9 +1,8 @@
-"""The kernels' basics: array types, FFTs, and arithmetic that stays in float32."""
+"""The kernels' basics: array types, and arithmetic that stays in float32."""
 
 from typing import Any
 
 import numpy as np
-import rocket_fft
 from numpy.typing import NDArray
 
 from aec.kernels.jit import kernel
@@ -15,10 +14,6 @@ Spectra = NDArray[np.complex64]
 f32: Any = np.float32  # a bare Python constant would widen a whole loop to float64
 TINY = f32(1e-20)  # a power far under any converter's noise, which keeps divisions finite
 
-FFT_LANES = 4  # so many rows are transformed side by side, in little more time than one
-
-_AXES = np.arange(2, dtype=np.uint64)
-
 
 def reals(*shape: int) -> Reals:
     return aligned_zeros(shape, np.float32)
@@ -26,19 +21,6 @@ def reals(*shape: int) -> Reals:
 
 def spectra(*shape: int) -> Spectra:
     return aligned_zeros(shape, np.complex64)
-
-
-@kernel
-def fft(signal: Reals, spectrum: Spectra) -> None:
-    """Of one signal, or of each row. Spare bins at the end are left alone."""
-    bins = spectrum[..., : signal.shape[-1] // 2 + 1]
-    rocket_fft.r2c(signal, bins, _AXES[signal.ndim - 1 : signal.ndim], True, 1.0, 1)
-
-
-@kernel
-def ifft(spectrum: Spectra, signal: Reals) -> None:
-    bins = spectrum[..., : signal.shape[-1] // 2 + 1]
-    rocket_fft.c2r(bins, signal, _AXES[signal.ndim - 1 : signal.ndim], False, 1.0 / signal.shape[-1], 1)
 
 
 @kernel

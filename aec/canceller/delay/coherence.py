@@ -5,20 +5,8 @@ Only the lowest 4 kHz are used, so the cost is the same at every rate.
 
 from typing import NamedTuple
 
-from aec.canceller.common.dsp import (
-    TINY,
-    Reals,
-    Spectra,
-    dot,
-    energy,
-    f32,
-    ifft,
-    loudest,
-    power,
-    reals,
-    scaled,
-    spectra,
-)
+from aec.canceller.common.dsp import TINY, Reals, Spectra, dot, energy, f32, loudest, power, reals, scaled, spectra
+from aec.canceller.common.fft import Fft, ifft, new_fft
 from aec.canceller.common.record import Record
 from aec.canceller.common.units import bins_in, smoothing
 from aec.kernels.jit import kernel
@@ -47,6 +35,7 @@ class Coherence(NamedTuple):
     scores: Reals  # its real energy over that
     spectrum: Spectra  # scratch, as is the next
     correlation: Reals
+    fft: Fft
     scalars: CoherenceScalars
 
 
@@ -61,6 +50,7 @@ def new_coherence(channels: int, lags: int) -> Coherence:
         scores=reals(lags),
         spectrum=spectra(BINS + 1),
         correlation=reals(2 * BINS),
+        fft=new_fft(2 * BINS),
         scalars=CoherenceScalars(),
     )
 
@@ -114,7 +104,7 @@ def peak_within(coherence: Coherence, lag: int) -> tuple[float, float]:
     spectrum, correlation = coherence.spectrum, coherence.correlation
     for channel in range(len(coherence.cross)):
         copy(coherence.cross[channel, lag], spectrum[:BINS])
-        ifft(spectrum, correlation)
+        ifft(coherence.fft, spectrum, correlation)
         peak = loudest(correlation)
         ratio = correlation[peak] ** 2 * len(correlation) / (dot(correlation, correlation) + TINY)
         if ratio > sharpness:

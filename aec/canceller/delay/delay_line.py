@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aec.canceller.common.dsp import Reals, Spectra, clamp, f32, fft, mean, reals, spectra
+from aec.canceller.common.dsp import Reals, Spectra, clamp, f32, mean, reals, spectra
+from aec.canceller.common.fft import Fft, fft, new_fft
 from aec.canceller.common.framing import Framing
 from aec.canceller.common.history import History, recent
 from aec.canceller.common.record import Record
@@ -38,7 +39,7 @@ class DelayLine(NamedTuple):
     spectra: Spectra  # of the last windows: a ring of (partitions · channels, bins)
     powers: Reals  # their squared magnitudes
     means: Reals  # of each row of those
-    scratch: Spectra  # (channels, bins)
+    fft: Fft
     scalars: DelayScalars
 
 
@@ -47,8 +48,8 @@ def new_delay_line(framing: Framing) -> DelayLine:
     scalars = DelayScalars(
         delay=(REACH + framing.lookahead) // 2, longest=framing.lags * framing.block, rows=framing.partitions * channels
     )
-    window = reals(channels, 2 * framing.block)
-    return DelayLine(window, spectra(*shape), reals(*shape), reals(shape[0]), spectra(channels, framing.bins), scalars)
+    window, plan = reals(channels, 2 * framing.block), new_fft(2 * framing.block)
+    return DelayLine(window, spectra(*shape), reals(*shape), reals(shape[0]), plan, scalars)
 
 
 @kernel
@@ -60,7 +61,7 @@ def slot(line: DelayLine, row: int) -> int:
 
 @kernel
 def advance(line: DelayLine, far: History, age: int) -> None:
-    """Add to the window the delayed block that ended `age` samples ago."""
+    """Take in the delayed block that ended `age` samples ago. Its window becomes the first partition's."""
     block = line.window.shape[1] // 2
     whole, phase = divmod(int(line.scalars.delay * PHASES + 0.5), PHASES)
     for channel in range(len(line.window)):
@@ -68,15 +69,15 @@ def advance(line: DelayLine, far: History, age: int) -> None:
         copy(window[block:], window[:block])
         source = recent(far, channel, block + 2 * REACH, age + whole - REACH)
         _interpolate(source, _INTERPOLATORS[phase], window[block:])
+    _store(line)
 
 
 @kernel
-def store(line: DelayLine, window_spectra: Spectra) -> None:
-    """Make the window's spectra those of the first partition."""
-    newest = line.scalars.newest = (line.scalars.newest - len(window_spectra)) % line.scalars.rows
-    for channel in range(len(window_spectra)):
-        copy(window_spectra[channel], line.spectra[newest + channel])
-        spectrum, powers = lanes(window_spectra[channel]), lanes(line.powers[newest + channel])
+def _store(line: DelayLine) -> None:
+    newest = line.scalars.newest = (line.scalars.newest - len(line.window)) % line.scalars.rows
+    for channel in range(len(line.window)):
+        fft(line.fft, line.window[channel], line.spectra[newest + channel])
+        spectrum, powers = lanes(line.spectra[newest + channel]), lanes(line.powers[newest + channel])
         for k in range(len(powers)):
             powers[k] = squared(spectrum[k])
         line.means[newest + channel] = mean(line.powers[newest + channel])
@@ -104,5 +105,3 @@ def refill(line: DelayLine, far: History, partitions: int) -> None:
     line.scalars.rows, line.scalars.newest = partitions * len(line.window), 0
     for blocks_ago in range(partitions, -1, -1):
         advance(line, far, blocks_ago * (line.window.shape[1] // 2))
-        fft(line.window, line.scratch)
-        store(line, line.scratch)

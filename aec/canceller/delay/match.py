@@ -8,7 +8,8 @@ A loudspeaker that comes back from mute is the same case, with a shift of zero.
 import math
 from typing import NamedTuple
 
-from aec.canceller.common.dsp import FFT_LANES, TINY, Reals, Spectra, clamp, clear, dot, fft, ifft, reals, spectra
+from aec.canceller.common.dsp import TINY, Reals, Spectra, clamp, clear, dot, reals, spectra
+from aec.canceller.common.fft import Fft, fft, ifft, new_fft
 from aec.canceller.common.framing import Framing
 from aec.canceller.common.history import History, recent
 from aec.canceller.common.record import Record
@@ -47,17 +48,21 @@ class Match(NamedTuple):
     signals: Reals  # the mic, then each channel's response and far end
     spectra: Spectra
     window: Reals  # scratch, of two blocks
+    window_fft: Fft
+    fft: Fft
     scalars: MatchScalars
 
 
 def new_match(framing: Framing) -> Match:
-    rows, size = max(FFT_LANES, 1 + 2 * framing.channels), SPAN * framing.block
+    rows, size = 1 + 2 * framing.channels, SPAN * framing.block
     return Match(
         budget=Budget(),
         errors=reals(WINDOW),
         signals=reals(rows, size),
         spectra=spectra(rows, size // 2 + 1),
         window=reals(2 * framing.block),
+        window_fft=new_fft(2 * framing.block),
+        fft=new_fft(size),
         scalars=MatchScalars(block=framing.block, longest=framing.lags * framing.block),
     )
 
@@ -127,17 +132,19 @@ def _predict(match: Match, path: Spectra, far: History, heard: Reals, delay: int
     clear(signals.reshape(-1))
     copy(heard, signals[0][: len(heard)])
     for row in range(min(len(path), HEAD * channels)):
-        ifft(path[row], match.window)
+        ifft(match.window_fft, path[row], match.window)
         copy(match.window, signals[1 + 2 * (row % channels)][row // channels * block :][:block])
     for channel in range(channels):
         copy(recent(far, channel, size - unplayed, delay + unplayed), signals[2 + 2 * channel][: size - unplayed])
-    fft(signals, rows)
+    for row in range(len(rows)):
+        fft(match.fft, signals[row], rows[row])
     for k in range(rows.shape[1]):
         echo = rows[1, k] * rows[2, k]
         for channel in range(1, channels):
             echo += rows[1 + 2 * channel, k] * rows[2 + 2 * channel, k]
         rows[0, k], rows[1, k] = echo, echo * rows[0, k].conjugate()
-    ifft(rows[:FFT_LANES], signals[:FFT_LANES])
+    for row in range(2):
+        ifft(match.fft, rows[row], signals[row])
 
 
 @kernel

@@ -6,7 +6,8 @@ So the output is not louder than the mic, even while both filters are wrong.
 
 from typing import NamedTuple
 
-from aec.canceller.common.dsp import TINY, Reals, Spectra, clamp, f32, ifft, power, reals, scaled, spectra
+from aec.canceller.common.dsp import TINY, Reals, Spectra, clamp, f32, power, reals, scaled, spectra
+from aec.canceller.common.fft import ifft
 from aec.canceller.common.framing import Framing
 from aec.canceller.common.units import smoothing
 from aec.canceller.linear.filters import Filters
@@ -48,7 +49,7 @@ def choose(blend: Blend, state: EchoState, filters: Filters, mic: Spectra, echo:
         blend.spectrum[k] = scaled(mic[k] - error, f32(1) - _lead(by_none[k], by_filter))
     for k in range(len(mic)):
         blend.residual[k] = mic[k] - blend.spectrum[k]
-    ifft(blend.spectrum, window)
+    ifft(filters.fft, blend.spectrum, window)
     copy(window[len(echo) :], echo)
 
 

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aec.canceller.common.dsp import Reals, Spectra, clear, crossover, dot, f32, fft, ifft, reals, spectra
+from aec.canceller.common.dsp import Reals, Spectra, clear, crossover, dot, f32, reals, spectra
+from aec.canceller.common.fft import Fft, fft, new_fft
 from aec.canceller.common.framing import Framing
 from aec.canceller.common.record import Record
 from aec.canceller.common.units import blocks_in
@@ -14,6 +15,7 @@ from aec.canceller.linear.kalman import (
     Filter,
     adapt,
     compare,
+    constrain,
     forget_unheard,
     measure_path,
     new_filter,
@@ -44,8 +46,7 @@ class FiltersScalars(Record):
 class Filters(NamedTuple):
     steady: Filter
     nimble: Filter
-    work: Spectra  # (4, bins): holds both filters' `error` and `partition`
-    windows: Reals  # and this their `windows`
+    fft: Fft
     absence: Absence
     levels: Levels
     norms: Reals  # of the steady filter's rows
@@ -57,12 +58,10 @@ class Filters(NamedTuple):
 
 
 def new_filters(framing: Framing, tuning: np.record) -> Filters:
-    work, windows = spectra(4, framing.bins), reals(4, 2 * framing.block)
     return Filters(
-        steady=new_filter(framing, work[:2], windows[:2], change_s=40.0, error_s=0.0225),
-        nimble=new_filter(framing, work[2:], windows[2:], change_s=0.195, error_s=0.05),
-        work=work,
-        windows=windows,
+        steady=new_filter(framing, change_s=40.0, error_s=0.0225),
+        nimble=new_filter(framing, change_s=0.195, error_s=0.05),
+        fft=new_fft(2 * framing.block),
         absence=Absence(),
         levels=new_levels(framing),
         norms=reals(framing.most_rows),
@@ -90,11 +89,11 @@ def filter_block(filters: Filters, state: EchoState, line: DelayLine, raw: Reals
 def filter_again(filters: Filters, state: EchoState, line: DelayLine, raw: Reals, mic: Reals) -> None:
     """The same after a jump. It lies somewhere within the block, and up to there the first result stands."""
     before = filters.window[: len(mic)]
-    copy(filters.steady.windows[0][len(mic) :], before)
+    copy(filters.steady.window[len(mic) :], before)
     _find_errors(filters, state, line, raw, mic)
-    jump = crossover(before, filters.steady.windows[0][len(mic) :])
+    jump = crossover(before, filters.steady.window[len(mic) :])
     for filter in (filters.steady, filters.nimble):
-        copy(before, filter.windows[0][len(mic) :][:jump])
+        copy(before, filter.window[len(mic) :][:jump])
     _transform_errors(filters, mic)
 
 
@@ -102,10 +101,8 @@ def filter_again(filters: Filters, state: EchoState, line: DelayLine, raw: Reals
 def _find_errors(filters: Filters, state: EchoState, line: DelayLine, raw: Reals, mic: Reals) -> None:
     for filter in (filters.steady, filters.nimble):
         predict(filter, line, rows_in_use(filters, state))
-    ifft(filters.work, filters.windows)
-    for filter in (filters.steady, filters.nimble):
-        compare(filter, mic)
-    steady, nimble = filters.steady.windows[0][len(mic) :], filters.nimble.windows[0][len(mic) :]
+        compare(filter, filters.fft, mic)
+    steady, nimble = filters.steady.window[len(mic) :], filters.nimble.window[len(mic) :]
     mask_absence(filters.absence, state, raw, mic, steady, nimble)
 
 
@@ -113,8 +110,8 @@ def _find_errors(filters: Filters, state: EchoState, line: DelayLine, raw: Reals
 def _transform_errors(filters: Filters, mic: Reals) -> None:
     filters.scalars.mic_energy = dot(mic, mic)
     for filter in (filters.steady, filters.nimble):
-        filter.scalars.error_energy = dot(filter.windows[0], filter.windows[0])
-    fft(filters.windows, filters.work)
+        filter.scalars.error_energy = dot(filter.window, filter.window)
+        fft(filters.fft, filter.window, filter.error)
 
 
 @kernel
@@ -124,6 +121,7 @@ def learn(filters: Filters, state: EchoState, line: DelayLine, mic: Spectra) -> 
     if state.absent_blocks:
         return
     for filter in (filters.steady, filters.nimble):
+        constrain(filter, filters.fft)
         adapt(filter, line, rows_in_use(filters, state), f32(filters.scalars.step))
     if state.far_active and state.blocks % REVIEW_BLOCKS == 0:
         _regrow(filters, state)

@@ -10,21 +10,21 @@ Per bin, with X the far end's spectra, E the error, Ψ its power and G each weig
 It is the papers' update h += G x e / (xᵀGx + δ). Double talk raises Ψ and so slows it, with no
 detector. The gain rule's shares g decide in which partitions uncertainty starts and regrows.
 
-A block takes `predict`, an inverse FFT, `compare`, an FFT and `adapt`. The caller does the FFTs,
-for two filters at once. `rows` is always how many of the filter's rows are in use.
+A block takes `predict`, `compare`, an FFT of the error, `constrain` and `adapt`. `rows` is always
+how many of the filter's rows are in use.
 """
 
 import math
 from typing import NamedTuple
 
 from aec.canceller.common.dsp import TINY, Reals, Spectra, clear, f32, loudest, reals, spectra
+from aec.canceller.common.fft import Fft, fft, ifft
 from aec.canceller.common.framing import Framing
 from aec.canceller.common.record import Record
 from aec.canceller.common.units import smoothing
 from aec.canceller.delay.delay_line import DelayLine, slot
 from aec.kernels.jit import kernel
 from aec.kernels.lanes import conjugate_times, lanes, squared, total, zero
-from aec.kernels.memory import copy
 
 LEAST_WRAPPING = f32(0.01)  # per block, so that every partition has its turn
 OWN_SHARE = f32(0.6)  # of new uncertainty, that follows each weight's own power and not its partition's share
@@ -45,14 +45,13 @@ class Filter(NamedTuple):
     shares: Reals  # (partitions · channels,)
     wrapped: Reals  # about how far each row has wrapped around since it was constrained: most where it learns most
     error: Spectra  # of the last block, zero-padded in front
-    partition: Spectra  # the one whose turn it is for the gradient constraint; more a block gain nothing
-    windows: Reals  # (2, 2 · block): those two in time
+    window: Reals  # the same in time, until `constrain` and `adapt` use it as scratch
     error_power: Reals  # Ψ
     expected: Reals  # Σ G|X|²: twice the power of the echo that the filter expects to have missed
     scalars: FilterScalars
 
 
-def new_filter(framing: Framing, work: Spectra, windows: Reals, *, change_s: float, error_s: float) -> Filter:
+def new_filter(framing: Framing, *, change_s: float, error_s: float) -> Filter:
     """The path is expected to change wholly in `change_s`, and Ψ is smoothed over `error_s`."""
     rows, bins = framing.most_rows, framing.bins
     return Filter(
@@ -60,9 +59,8 @@ def new_filter(framing: Framing, work: Spectra, windows: Reals, *, change_s: flo
         uncertainty=reals(rows, bins),
         shares=reals(rows),
         wrapped=reals(rows),
-        error=work[0],
-        partition=work[1],
-        windows=windows,
+        error=spectra(bins),
+        window=reals(2 * framing.block),
         error_power=reals(bins),
         expected=reals(bins),
         scalars=FilterScalars(change=smoothing(change_s), error_smoothing=smoothing(error_s)),
@@ -86,26 +84,32 @@ def predict(filter: Filter, line: DelayLine, rows: int) -> None:
             expected[k] += uncertainty[k] * far_power[k]
     filter.scalars.turn = loudest(filter.wrapped[:rows])
     filter.wrapped[filter.scalars.turn] = 0
-    copy(filter.weights[filter.scalars.turn], filter.partition)
 
 
 @kernel
-def compare(filter: Filter, mic: Reals) -> None:
-    """In time: turn the echo into the error, and drop the halves of both windows that have wrapped around."""
-    block = len(mic)
-    error = filter.windows[0][block:]
-    for i in range(block):
+def compare(filter: Filter, plan: Fft, mic: Reals) -> None:
+    """Put the error in `window`, without the half that has wrapped around."""
+    ifft(plan, filter.error, filter.window)
+    error = filter.window[len(mic) :]
+    for i in range(len(mic)):
         error[i] = mic[i] - error[i]
-    clear(filter.windows[0][:block])
-    clear(filter.windows[1][block:])
+    clear(filter.window[: len(mic)])
+
+
+@kernel
+def constrain(filter: Filter, plan: Fft) -> None:
+    """The gradient constraint, for the row whose turn it is. More rows in a block gain nothing."""
+    weights = filter.weights[filter.scalars.turn]
+    ifft(plan, weights, filter.window)
+    clear(filter.window[len(filter.window) // 2 :])
+    fft(plan, filter.window, weights)
 
 
 @kernel
 def adapt(filter: Filter, line: DelayLine, rows: int, step: float) -> None:
-    copy(filter.partition, filter.weights[filter.scalars.turn])
     error, error_power = lanes(filter.error), lanes(filter.error_power)
     error_smoothing, learnt = f32(filter.scalars.error_smoothing), f32(1) - f32(0.5) * step
-    expected, inverse = lanes(filter.expected), lanes(filter.windows[0])
+    expected, inverse = lanes(filter.expected), lanes(filter.window)
     for k in range(len(error)):
         error_power[k] += error_smoothing * (squared(error[k]) - error_power[k])
         inverse[k] = step / (expected[k] + 2 * error_power[k] + TINY)

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aec.canceller.common.dsp import FFT_LANES, Reals, Spectra, clear, f32, fft, reals, spectra
+from aec.canceller.common.dsp import Reals, Spectra, clear, f32, reals, spectra
+from aec.canceller.common.fft import Fft, fft, new_fft
 from aec.canceller.common.framing import Framing
 from aec.canceller.common.history import History, emphasis, recent
 from aec.canceller.suppress.bands import BANDS, CENTRES_HZ, FRAME_BLOCKS, Bands, band_cross, band_power, taper
@@ -15,8 +16,9 @@ from aec.kernels.memory import copy
 class Observer(NamedTuple):
     error_samples: Reals  # a frame of the filter's output, without its DC
     echo_samples: Reals  # and of the filter's estimate
-    frames: Reals  # those two and the far channels, tapered
-    spectra: Spectra
+    frame: Reals  # scratch
+    fft: Fft
+    spectra: Spectra  # of those two, and of one far channel at a time
     error: Reals  # this and the next four are powers in bands
     echo: Reals
     mic: Reals
@@ -28,14 +30,15 @@ class Observer(NamedTuple):
 
 
 def new_observer(framing: Framing) -> Observer:
-    size, rows = FRAME_BLOCKS * framing.block, max(FFT_LANES, 2 + framing.channels)
+    size = FRAME_BLOCKS * framing.block
     centres = np.clip(CENTRES_HZ, 0, framing.rate / 2) / framing.rate
     tilt = np.abs(1 - emphasis(framing.rate) * np.exp(-2j * np.pi * centres)) ** 2
     return Observer(
         error_samples=reals(size),
         echo_samples=reals(size),
-        frames=reals(rows, size),
-        spectra=spectra(rows, size // 2 + 1),
+        frame=reals(size),
+        fft=new_fft(size),
+        spectra=spectra(3, size // 2 + 1),
         error=reals(BANDS),
         echo=reals(BANDS),
         mic=reals(BANDS),
@@ -56,20 +59,21 @@ def observe(seen: Observer, bands: Bands, error: Reals, echo: Reals, far: Histor
     copy(echo, seen.echo_samples[-block:])
     copy(error, seen.error_samples[-block:])
 
-    taper(bands, seen.error_samples, seen.frames[0])
-    taper(bands, seen.echo_samples, seen.frames[1])
-    for channel in range(len(far.samples)):
-        taper(bands, recent(far, channel, FRAME_BLOCKS * block, 0), seen.frames[2 + channel])
-    fft(seen.frames, seen.spectra)
-
     for powers in (seen.error, seen.echo, seen.far):
         clear(powers)
-    band_power(bands, seen.spectra[0], seen.error)
-    band_power(bands, seen.spectra[1], seen.echo)
+    _add_power(seen, bands, seen.error_samples, seen.spectra[0], seen.error)
+    _add_power(seen, bands, seen.echo_samples, seen.spectra[1], seen.echo)
     band_cross(bands, seen.spectra[0], seen.spectra[1], seen.cross)
     for channel in range(len(far.samples)):
-        band_power(bands, seen.spectra[2 + channel], seen.far)
+        _add_power(seen, bands, recent(far, channel, FRAME_BLOCKS * block, 0), seen.spectra[2], seen.far)
     for band in range(BANDS):
         seen.mic[band] = max(f32(0), seen.error[band] + seen.echo[band] + f32(2) * seen.cross[band].real)
         seen.far[band] *= seen.flatten[band]
         seen.missed[band] = missed[seen.nearest_bin[band]] * seen.flatten[band] / f32(block * block)
+
+
+@kernel
+def _add_power(seen: Observer, bands: Bands, samples: Reals, spectrum: Spectra, powers: Reals) -> None:
+    taper(bands, samples, seen.frame)
+    fft(seen.fft, seen.frame, spectrum)
+    band_power(bands, spectrum, powers)

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aec.canceller.common.dsp import Reals, Spectra, f32, ifft, reals, scaled, spectra
+from aec.canceller.common.dsp import Reals, Spectra, f32, reals, scaled, spectra
+from aec.canceller.common.fft import Fft, ifft, new_fft
 from aec.canceller.common.framing import Framing
 from aec.canceller.common.record import Record
 from aec.canceller.suppress.bands import Bands, spread
@@ -31,6 +32,7 @@ class Synthesis(NamedTuple):
     hiss: Spectra
     removed: Spectra
     frame: Reals  # the same in time
+    fft: Fft
     pending: Reals  # the last block, which still lacks this frame's share
     scalars: Generator
 
@@ -43,6 +45,7 @@ def new_synthesis(framing: Framing, bands: Bands) -> Synthesis:
         hiss=_hiss(bins),
         removed=spectra(bins),
         frame=reals(len(bands.analysis)),
+        fft=new_fft(len(bands.analysis)),
         pending=reals(framing.block),
         scalars=Generator(),
     )
@@ -64,7 +67,7 @@ def synthesise(synthesis: Synthesis, bands: Bands, plan: Plan, spectrum: Spectra
     hiss = synthesis.hiss[own.seed % HISS_LENGTH :]
     for k in range(len(spectrum)):
         synthesis.removed[k] = scaled(spectrum[k], f32(1) - synthesis.gains[k]) + scaled(hiss[k], synthesis.fill[k])
-    ifft(synthesis.removed, frame)
+    ifft(synthesis.fft, synthesis.removed, frame)
     older, newer, falling = frame[-2 * size :], frame[-size:], window[size:]
     for i in range(size):
         out[i] = synthesis.pending[i] - window[i] * older[i]
