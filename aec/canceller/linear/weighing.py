@@ -19,6 +19,7 @@ from aec.kernels.memory import copy
 ENERGY_SMOOTHING = smoothing(0.155)
 REDUCTION_SMOOTHING = smoothing(0.8)
 FRESH_REDUCTION = 0.1  # that a filter starts with when an echo is found, and has to better
+SURE_REDUCTION = 0.5  # shows an echo as well as the locator can, which gets nothing from a filter that learns first
 NIMBLE_WINS = 0.8  # of the steady filter's error energy
 
 # Shares of the mic's energy that the steady filter leaves.
@@ -78,11 +79,11 @@ def weigh(weighing: Weighing, state: EchoState, filters: Filters) -> bool:
         proof = PROOF_BLOCKS if state.has_kept else KEEP_BLOCKS
         # Where the next slip may come before any proof, the best filter so far has to do.
         best_so_far = state.slip > 0 and state.steady_energy < min(NIMBLE_WINS, state.usual_share) * state.mic_energy
-        in_view = state.found and state.far_active and not state.suspect_blocks
+        in_view = (state.found or state.reduction > SURE_REDUCTION) and state.far_active and not state.suspect_blocks
         keeps = in_view and (state.working_blocks >= proof or best_so_far) and state.blocks % KEEP_BLOCKS == 0
     if keeps:
         copy(filters.steady.weights, weighing.kept[: rows_in_use(filters, state)])
-        state.has_kept, state.misfit_blocks = True, 0
+        state.found, state.has_kept, state.misfit_blocks = True, True, 0
         state.usual_share = min(USUAL_RISE * state.usual_share, state.steady_energy / state.mic_energy)
         weighing.scalars.usual_error = state.steady_energy
     does_good = state.reduction > (0.0 if state.has_kept else FRESH_REDUCTION)
