@@ -97,10 +97,33 @@ def test_after_one_stream_has_lost_sound_the_two_are_paired_again(side, lost_s):
     assert speed(clocks) == 1
 
 
-@pytest.mark.parametrize("lost_s", [0.02, 0.06])
-def test_after_the_microphone_has_lost_sound_the_echo_soon_follows_its_source_again(lost_s):
-    now, _, lag_s = timing(arrivals(8, lost=(5.01, 5.01 + lost_s)), arrivals(9, seed=1))
-    assert np.abs(lag_s[now > 5.15 + lost_s]).max() < 0.002
+@pytest.mark.parametrize("side", ["mic", "far"])
+@pytest.mark.parametrize("start_s", [0, 0.004, 0.0137])
+@pytest.mark.parametrize("lost_s", [0.02, 0.04])
+def test_no_sound_is_paired_across_a_loss_and_the_microphone_waits_little_for_that(side, start_s, lost_s):
+    lost = {"mic": (0, 0), "far": (0, 0), side: (5.01, 5.01 + lost_s)}
+    now, _, lag_s = timing(arrivals(8, lost=lost["mic"]), arrivals(9, start_s=start_s, lost=lost["far"], seed=1))
+    assert np.nanmax(np.abs(lag_s[now > 1])) < 0.002
+    assert np.diff(now[now > 1]).max() < lost_s + 3.5 * BLOCK / RATE
+
+
+@pytest.mark.parametrize("start_s", [0.003, 0.011, 0.02])
+def test_a_server_whose_cycles_are_longer_than_the_blocks_moves_nothing(start_s):
+    """Blocks of three quarters of a cycle then come up to half a cycle late, and each stream at other times."""
+    cycle_s = 4 / 3 * BLOCK / RATE
+    mic, far = (
+        [(first + np.ceil((taken - first) / cycle_s - 1e-6) * cycle_s, number, taken) for _, number, taken in blocks]
+        for first, blocks in ((0, arrivals(20)), (start_s, arrivals(21, start_s=start_s + BLOCK / RATE)))
+    )
+    now, _, lag_s = timing(mic, far)
+    assert np.ptp(lag_s[now > 2]) < 0.1 / RATE
+
+
+def test_the_microphone_does_not_wait_for_a_far_end_that_was_late_and_then_stopped():
+    far = arrivals(2, seed=1)
+    far[-1][0] += 0.03
+    now, *_ = timing(arrivals(5), far)
+    assert np.diff(now[now > 2.2]).max() < 1.5 * BLOCK / RATE
 
 
 def test_a_microphone_that_keeps_losing_sound_is_never_far_from_its_reference():

@@ -3,7 +3,7 @@
 Sound can arrive late but never early, so the earliest arrival in a window tells when a stream's first frame would have
 been taken: its origin. The far end is laid on the microphone's timeline so that the two origins agree. Their slow
 parting is drift, which is resampled away, and so smoothly that the canceller can follow what is left. A step is lost
-sound, and moves the far end at once.
+sound, and moves the far end at once. At a large one the microphone waits for the move, so no sound is paired wrongly.
 """
 
 import math
@@ -15,7 +15,7 @@ import numpy as np
 from aec.kernels.jit import entry, specialise
 from aec.kernels.pinning import Table, pin, unpin
 from aec.live.devices.device import Samples
-from aec.live.transport.pairing import FIRST_WINDOW_S, PAUSE_S, add_far, add_mic, new_pairing, take
+from aec.live.transport.pairing import PAUSE_S, add_far, add_mic, new_pairing, take
 
 WINDOW_S = 0.5
 MEMORY_WINDOWS = 480  # over which the drift is fitted
@@ -24,7 +24,7 @@ DRIFTED = 0.4  # of a step: origins that have parted by less are taken for one c
 RETURN_S = 200.0  # the time constant with which parted origins are brought together
 SLEW = 25e-6  # the most that the speed changes in a second
 MAX_DRIFT = 2000e-6
-OVERTAKEN = 4  # steps by which the far end lies too late, when its echo may come before it
+SKEW = 4  # steps by which one stream must fall behind the other for the microphone to wait for a verdict
 ASTRAY_S = 0.04  # too far to be brought back by resampling
 
 
@@ -55,8 +55,10 @@ class Clocks:
         lead_s: float = 0.0,
         grain: int = 1,
     ) -> None:
-        self.pairing = new_pairing(rate, speakers, channels, backlog=round(backlog_s * rate), lead_s=lead_s)
-        self._followers = [_Follower(far, rate, step_s=step_s, grain=grain) for far in self.pairing.fars]
+        backlog = round(backlog_s * rate)
+        self.pairing = new_pairing(rate, speakers, channels, backlog=backlog, lead_s=lead_s, most_skew_s=SKEW * step_s)
+        fars = zip(self.pairing.fars, self.pairing.far_rings, strict=True)
+        self._followers = [_Follower(far, ring, rate, step_s=step_s, grain=grain) for far, ring in fars]
 
     @property
     def dropped(self) -> int:
@@ -80,7 +82,7 @@ class Clocks:
     def review(self) -> None:
         """Call this several times a second."""
         for follower in self._followers:
-            follower.review(self.pairing.mic)
+            follower.review(taken=int(self.pairing.mic["taken"]))
 
 
 class FedClocks(Clocks):
@@ -123,8 +125,8 @@ def _take(table: Table, kind: Any, mic: Samples, far: Samples) -> int:
 class _Follower:
     """Keeps one loudspeaker in step with the microphone, through its record in the pairing."""
 
-    def __init__(self, far: Any, rate: int, *, step_s: float, grain: int) -> None:
-        self._far, self._rate, self._grain, self._step_s = far, rate, grain, step_s
+    def __init__(self, far: Any, ring: Samples, rate: int, *, step_s: float, grain: int) -> None:
+        self._far, self._ring, self._rate, self._grain, self._step_s = far, ring, rate, grain, step_s
         self._drift = 0.0
         self._drifting = False
         self._looks: deque[_Look] = deque(maxlen=MEMORY_WINDOWS)
@@ -132,49 +134,45 @@ class _Follower:
 
     def restart(self) -> None:
         far = self._far
-        far.end, far.written, far.at, far.resampled_s, far.window_end = 0, 0, -math.inf, 0.0, math.inf
+        far.end, far.at, far.error_s, far.resampled_s, far.window_end = 0, -math.inf, 0.0, 0.0, math.inf
+        far.tracking, far.verdict_at = False, math.inf
+        self._ring.fill(0)
         self._looks.clear()
-        self._parted_s = self._error_s = self._doubt_s = 0.0
+        self._parted_s = self._doubt_s = 0.0
 
-    def review(self, mic: Any) -> None:
+    def review(self, *, taken: int) -> None:
         far = self._far
-        if far["tracking"] and self._is_overtaken(mic):
-            far["tracking"], far["window_end"] = False, far["at"] + FIRST_WINDOW_S
-            far["origin"] = far["mic_origin"] = math.inf
         if (now := float(far["at"])) < far["window_end"] or far["mic_origin"] == math.inf:
             return
-        error_s = float(far["mic_origin"] - far["origin"])  # by which the far end is laid down too late
-        step_s, doubt_s, tracking = error_s - self._error_s, self._doubt_s, far["tracking"]
+        error_s, known_s = float(far["mic_origin"] - far["origin"]), float(far["error_s"])
+        step_s, doubt_s, tracking = error_s - known_s, self._doubt_s, far["tracking"]
         far["window_end"], far["origin"], far["mic_origin"] = now + WINDOW_S, math.inf, math.inf
         self._doubt_s = 0.0
         if tracking and abs(step_s) <= self._step_s:
             self._parted_s += step_s + float(far["resampled_s"])
-            self._error_s = error_s
-            self._steer(_Look(now, self._parted_s))
+            far["error_s"] = error_s
+            self._steer(_Look(now, self._parted_s), error_s)
             if abs(error_s) > ASTRAY_S:
-                self._shift(error_s, leaving_s=0.0)
+                self._shift(error_s, taken, leaving_s=0.0)
         elif tracking and step_s * doubt_s <= 0:
             self._doubt_s = step_s  # a busy machine can be late for a whole window, so wait for a second such step
             return
         else:
             if abs(step_s) > self._step_s or not self._looks:
-                self._shift(error_s, leaving_s=self._error_s if self._looks else 0.0)
+                self._shift(error_s, taken, leaving_s=known_s if self._looks else 0.0)
             self._parted_s += self._drift * (now - self._looks[-1].time_s) if self._looks else 0.0
             far["tracking"] = True
         far["resampled_s"] = 0.0
 
-    def _is_overtaken(self, mic: Any) -> bool:
-        """Whether the microphone seems to have lost sound. An echo that then precedes its source gets through."""
-        far = self._far
-        late_s = float(mic["at"]) - float(far["at"]) - mic["lead_s"] + (far["end"] - mic["end"]) / self._rate
-        return late_s - self._error_s > OVERTAKEN * self._step_s
-
-    def _shift(self, error_s: float, *, leaving_s: float) -> None:
+    def _shift(self, error_s: float, taken: int, *, leaving_s: float) -> None:
+        """Move all of the far end that has not been `taken` yet. What it has lost becomes silence."""
         frames = round((error_s - leaving_s) * self._rate / self._grain) * self._grain
         self._far["end"] -= frames
-        self._error_s = error_s - frames / self._rate
+        self._far["error_s"] = error_s - frames / self._rate
+        self._ring[:] = np.roll(self._ring, -frames, axis=0)
+        self._ring[(taken + np.arange(min(-frames, len(self._ring)))) % len(self._ring)] = 0
 
-    def _steer(self, look: _Look) -> None:
+    def _steer(self, look: _Look, error_s: float) -> None:
         self._looks.append(look)
         span_s = look.time_s - self._looks[0].time_s
         if span_s * TELLING_DRIFT < self._step_s:
@@ -184,6 +182,6 @@ class _Follower:
         drift = float(np.median(parted_s / times_s))  # a small step, or a server that settles, bends only a few slopes
         if abs(drift) * span_s > DRIFTED * self._step_s:
             self._drift, self._drifting = min(max(drift, -MAX_DRIFT), MAX_DRIFT), True
-        if self._drifting or abs(self._error_s) > 2 * self._step_s:
-            change = 1 + self._drift + self._error_s / RETURN_S - self._far["speed"]
+        if self._drifting or abs(error_s) > 2 * self._step_s:
+            change = 1 + self._drift + error_s / RETURN_S - self._far["speed"]
             self._far["speed"] += min(max(change, -SLEW * WINDOW_S), SLEW * WINDOW_S)

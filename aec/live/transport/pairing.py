@@ -22,6 +22,7 @@ class _Mic(Record):
     rate: int
     backlog: int
     lead_s: float
+    most_skew_s: float
     taken: int = 0
     end: int = 0
     at: float = -math.inf
@@ -30,11 +31,12 @@ class _Mic(Record):
 
 class _Far(Record):
     end: int = 0  # where the next frame goes
-    written: int = 0  # just past the last one
-    at: float = -math.inf  # when that came
+    at: float = -math.inf  # when the last one came
+    error_s: float = 0.0  # by which it is known to be laid down too late
     speed: float = 1.0
     resampled_s: float = 0.0  # the time that resampling has taken out
     tracking: bool = False
+    verdict_at: float = math.inf  # if the streams are still apart after this time, sound has been lost
     window_end: float = math.inf
     origin: float = math.inf  # the earliest in this window
     mic_origin: float = math.inf
@@ -53,7 +55,7 @@ class Pairing(NamedTuple):
     fars: Any
 
 
-def new_pairing(rate: int, speakers: int, channels: int, *, backlog: int, lead_s: float) -> Pairing:
+def new_pairing(rate: int, speakers: int, channels: int, *, backlog: int, lead_s: float, most_skew_s: float) -> Pairing:
     return Pairing(
         mic_ring=np.zeros(backlog + HALF_WIDTH, np.float32),
         far_rings=np.zeros((speakers, 2 * backlog, channels), np.float32),
@@ -61,7 +63,7 @@ def new_pairing(rate: int, speakers: int, channels: int, *, backlog: int, lead_s
         histories=new_history(channels)[None].repeat(speakers, axis=0),
         phases=np.zeros((speakers, 1)),
         resampled=np.zeros((2 * CHUNK, channels), np.float32),
-        mic=_Mic(rate=rate, backlog=backlog, lead_s=lead_s),
+        mic=_Mic(rate=rate, backlog=backlog, lead_s=lead_s, most_skew_s=most_skew_s),
         fars=np.asarray(_Far()).repeat(speakers),
     )
 
@@ -90,8 +92,6 @@ def add_far(pairing: Pairing, speaker: int, frames: Samples, now: float) -> None
         _lose_track(far, now)
     if far.at == -math.inf:  # a first guess, which loses none of it
         far.end = max(mic.taken, mic.end - len(frames) + round(mic.lead_s * mic.rate))
-    for position in range(max(far.written, far.end - len(ring)), far.end):
-        ring[position % len(ring)] = 0
     history, phase = pairing.histories[speaker], pairing.phases[speaker]
     for start in range(0, len(frames), CHUNK):
         count = resample(pairing.filters, history, phase, frames[start : start + CHUNK], far.speed, scratch)
@@ -101,7 +101,7 @@ def add_far(pairing: Pairing, speaker: int, frames: Samples, now: float) -> None
                 ring[place, channel] = scratch[i, channel]
             place = place + 1 if place + 1 < len(ring) else 0
         far.end += count
-    far.written, far.at = far.end, now
+    far.at = now
     far.resampled_s += len(frames) * (1 - 1 / far.speed) / mic.rate
     far.origin = min(far.origin, now + mic.lead_s - far.end / mic.rate)
 
@@ -117,6 +117,8 @@ def take(pairing: Pairing, least: int, mic_out: Samples, far_out: Samples) -> in
         far = pairing.fars[speaker]
         if far.at > -math.inf and mic.end - far.end <= PATIENCE_S * mic.rate:
             end = min(end, far.end)
+        if _may_have_lost_sound(mic, far):
+            end = mic.taken
     if end - mic.taken < least:
         return 0
     count, place = min(end - mic.taken, len(mic_out)), mic.taken % len(pairing.mic_ring)
@@ -124,7 +126,7 @@ def take(pairing: Pairing, least: int, mic_out: Samples, far_out: Samples) -> in
         mic_out[i, 0] = pairing.mic_ring[place]
         place = place + 1 if place + 1 < len(pairing.mic_ring) else 0
     for speaker in range(len(pairing.fars)):
-        ring, ahead = pairing.far_rings[speaker], pairing.fars[speaker].written - mic.taken
+        ring, ahead = pairing.far_rings[speaker], pairing.fars[speaker].end - mic.taken
         place, channels = mic.taken % len(ring), ring.shape[1]
         for i in range(count):
             for channel in range(channels):
@@ -132,6 +134,19 @@ def take(pairing: Pairing, least: int, mic_out: Samples, far_out: Samples) -> in
             place = place + 1 if place + 1 < len(ring) else 0
     mic.taken += count
     return count
+
+
+@kernel
+def _may_have_lost_sound(mic: Any, far: Any) -> bool:
+    """Whether one stream has just fallen behind the other. Sound that was paired across such a step keeps its echo."""
+    mic_origin, origin = mic.at - mic.end / mic.rate, far.at + mic.lead_s - far.end / mic.rate
+    if abs(mic_origin - origin - far.error_s) <= mic.most_skew_s:
+        far.verdict_at = math.inf
+    elif far.tracking:
+        far.verdict_at = min(far.verdict_at, max(mic.at, far.at) + mic.most_skew_s)
+        if min(mic.at, far.at) > far.verdict_at:  # both have delivered again, so it was not merely late
+            far.tracking, far.window_end, far.mic_origin, far.origin = False, far.at, mic_origin, origin
+    return bool(mic.at < far.verdict_at + PATIENCE_S < math.inf)
 
 
 @kernel
