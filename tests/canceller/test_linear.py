@@ -59,6 +59,16 @@ def test_the_delay_is_found(delay_ms):
     assert result.stats.locked and result.stats.delay_ms == pytest.approx(delay_ms, abs=0.5)
 
 
+@pytest.mark.parametrize("decay_ms", [200, 700])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_delay_is_found_when_the_filter_learns_the_echo_before_the_search_sees_it(seed, decay_ms):
+    """A local talker and the far end's hiss come first, which makes the search slow to start."""
+    far = np.r_[silence(3), noise(0.5, level_db=-80), spoken("far", 2)]
+    near = np.r_[spoken("near", 2), silence(3.5)]
+    stats = run(far, heard(far, seed=seed, delay_ms=20, decay_ms=decay_ms) + near, hiss_db=-120).stats
+    assert stats.locked and stats.delay_ms == pytest.approx(20, abs=0.5), stats
+
+
 @pytest.mark.parametrize("delay_ms", [3, 4, 5, 6, 7, 8, 9])
 def test_a_short_faint_echo_is_learned_under_a_voice_that_never_stops(delay_ms):
     near = spoken("near", len(FAR) / RATE)
@@ -167,8 +177,10 @@ def test_the_filter_grows_over_an_echo_that_needs_it(name):
     assert run(LONG, mic).erle_db(16) > wanted_db
 
 
-def test_an_ordinary_room_does_not_lengthen_the_filter():
-    assert np.array_equal(run(LONG, heard(LONG)).out, run(LONG, heard(LONG), tail_ms=256).out)
+@pytest.mark.parametrize("decay_ms", [200, 400])
+def test_an_ordinary_room_does_not_lengthen_the_filter(decay_ms):
+    mic = heard(LONG, decay_ms=decay_ms)
+    assert np.array_equal(run(LONG, mic).out, run(LONG, mic, tail_ms=256).out)
 
 
 def test_a_grown_filter_shrinks_when_the_second_speaker_has_gone():

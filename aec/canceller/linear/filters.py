@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aec.canceller.common.dsp import Reals, Spectra, clear, crossover, dot, f32, reals, spectra
+from aec.canceller.common.dsp import Reals, Spectra, clear, crossover, dot, f32, reals
 from aec.canceller.common.fft import Fft, fft, new_fft
 from aec.canceller.common.framing import Framing
 from aec.canceller.common.record import Record
