@@ -11,7 +11,7 @@ from aec.canceller.common.record import Record
 from aec.canceller.common.units import blocks_in
 from aec.canceller.delay.delay_line import REACH, DelayLine, refill
 from aec.canceller.linear.filters import Filters, clear_rows, expect_echo, rows_in_use, shift_partitions
-from aec.canceller.linear.weighing import Weighing, welcome_echo
+from aec.canceller.linear.weighing import Weighing, has_learned, welcome_echo
 from aec.canceller.state import EchoState
 from aec.kernels.jit import kernel
 
@@ -49,6 +49,9 @@ def place_on_new_echo(placement: Placement, state: EchoState, filters: Filters, 
     arrival = int(state.lag - line.scalars.delay)
     well_placed = block <= arrival < LATEST_ONSET_BLOCKS * block
     blocks = 0 if well_placed else _reachable(line, arrival // block - HEADROOM_BLOCKS, block)
+    if has_learned(state):  # the locator sees what they leave, which may be only the tail of the echo that they fit
+        strongest = loudest(filters.norms[: rows_in_use(filters, state)]) // filters.scalars.channels
+        blocks = min(blocks, max(0, strongest - 1))
     if state.found and not blocks:
         return False
     state.found = True

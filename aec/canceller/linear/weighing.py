@@ -128,10 +128,16 @@ def restore_kept(weighing: Weighing, state: EchoState, filters: Filters, leftove
 
 
 @kernel
+def has_learned(state: EchoState) -> bool:
+    """Whether the filters have lately removed anything."""
+    return state.nimble_energy < NIMBLE_WINS * state.mic_energy
+
+
+@kernel
 def welcome_echo(state: EchoState) -> bool:
     """An echo has just been found. True if the filters have learned nothing of it, and had better start over."""
     state.reduction = max(state.reduction, FRESH_REDUCTION)
-    if state.nimble_energy < NIMBLE_WINS * state.mic_energy:
+    if has_learned(state):
         return False
     state.steady_energy = state.nimble_energy = state.mic_energy
     return True
