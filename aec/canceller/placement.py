@@ -111,7 +111,8 @@ def grow(placement: Placement, state: EchoState, filters: Filters, weighing: Wei
     first = round(line.scalars.delay / own.block)
     before, after = first - state.first_lag, state.last_lag - first - state.partitions
     room = own.most_partitions - state.partitions
-    if not 0 < max(before, after) <= room or state.usual_share < SPARE_SHARE:  # it would only shrink again
+    would_shrink_again = state.partitions == own.fewest_partitions and state.usual_share < SPARE_SHARE
+    if would_shrink_again or not 0 < max(before, after) <= room:
         return False
     early = min(room, -_reachable(line, -before - HEADROOM_BLOCKS - 1, own.block)) if before > 0 else 0
     added = min(room, early + (after + ROOM_BLOCKS if after > 0 else 0))
