@@ -45,7 +45,8 @@ def contents(path: Path, track: int) -> Contents:
         codec, promised_s, lead_s = stream.codec_context, _promised_s(container, stream), _lead_s(path, stream)
         if codec is None or not (codec.rate and codec.channels):
             raise InputError(f"cannot decode the audio in {path}; if it plays elsewhere, {CONVERT}")
-        subtype = codec.codec.canonical_name.upper() if codec.codec.lossy else _DEPTHS.get(codec.format.packed.name, "")
+        depth = _DEPTHS.get(codec.format.packed.name, "") if codec.format else ""
+        subtype = codec.codec.canonical_name.upper() if codec.codec.lossy else depth
         rate, channels, held_s, holes_s = 0, codec.channels, 0.0, 0.0
         for hole_s, frame in _frames(container, stream):
             rate, held_s, holes_s = max(rate, frame.rate), held_s + frame.samples / frame.rate, holes_s + hole_s
@@ -159,10 +160,10 @@ def starts_s(path: Path) -> tuple[float, dict[int, float]]:
     starts: dict[int, float] = {}
     with opened(path) as container:
         waiting = [each for each in container.streams.audio if each.codec_context and each.start_time is not None]
-        for packet in container.demux(waiting) if waiting else ():
+        for packet in container.demux(*waiting) if waiting else ():
             with contextlib.suppress(av.FFmpegError):
-                for frame in packet.decode() if packet.stream.index not in starts else ():
-                    starts.setdefault(packet.stream.index, getattr(frame, "time", None) or 0.0)
+                for frame in packet.decode() if packet.stream_index not in starts else ():
+                    starts.setdefault(packet.stream_index, getattr(frame, "time", None) or 0.0)
             if len(starts) == len(waiting):
                 break
         videos = (each for each in container.streams.video if Disposition.attached_pic not in each.disposition)
