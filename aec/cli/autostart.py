@@ -18,7 +18,7 @@ from aec.errors import InputError
 @click.argument("switch", type=click.Choice(["on", "off"]))
 @click.argument("options", nargs=-1, type=click.UNPROCESSED, metavar="[OPTIONS OF AEC CALL]")
 def autostart(switch: str, options: tuple[str, ...]) -> None:
-    """Run aec call now and at every login, or stop that. It works on Linux with systemd, and on Windows.
+    """Run aec call now and at every login, or stop that. It works on Linux and on Windows.
 
     \b
       aec autostart on
@@ -28,7 +28,7 @@ def autostart(switch: str, options: tuple[str, ...]) -> None:
     from aec.live.call import control, remote
 
     if switch == "off":
-        _login().turn_off()
+        _turn_off()
         remote.release_devices()
         click.echo("aec call no longer starts at login.")
         return
@@ -40,7 +40,10 @@ def autostart(switch: str, options: tuple[str, ...]) -> None:
         choices["service"] = sys.platform == "linux"  # elsewhere a device that is missing has no log to be told in
         advice = build_call(**choices).advice
     by_hand = (running := control.running_call()) and not running["service"]
-    place = plain(_login().turn_on(options, now=not by_hand))
+    chosen, *others = _logins()
+    for login in others:
+        login.turn_off()
+    place = plain(chosen.turn_on(options, now=not by_hand))
     if running and by_hand:
         click.echo(f"aec call starts at every login from the next one on, from {place}.")
         click.echo(f"The one that you started (process {running['process']}) goes on, with its own options.")
@@ -56,7 +59,7 @@ def uninstall() -> None:
     from aec.live.call import remote
 
     remote.reset_microphone()
-    _login().turn_off()
+    _turn_off()
     remote.stop()
     remote.remove_traces()
     _remove_kernels(Path(aec.__file__).parent)
@@ -72,11 +75,17 @@ def _remove_kernels(package: Path) -> None:
             kernel.unlink()
 
 
-def _login() -> ModuleType:
+def _turn_off() -> None:
+    for login in _logins():
+        login.turn_off()
+
+
+def _logins() -> list[ModuleType]:
+    """The ways to start at login that may be in use here, with the best first."""
     if sys.platform == "win32":
         from aec.live.call import run_key
 
-        return run_key
-    from aec.live.call import systemd
+        return [run_key]
+    from aec.live.call import desktop_entry, systemd
 
-    return systemd
+    return [systemd, desktop_entry] if sys.platform != "linux" or systemd.is_present() else [desktop_entry]

@@ -28,7 +28,7 @@ class CallKeys(contextlib.ExitStack):
             self._press(key)
         call = self._steering.status()
         line = Text.assemble(
-            ("MUTED", "bold white on red") if call["muted"] else ("On air", "bold green"),
+            ("MUTED", "bold white on red") if call["muted"] else ("Not muted", "bold green"),
             f"   m: {'unmute' if call['muted'] else 'mute'}",
             f"   d: noise removal is {'on' if call['denoise'] else 'off'}",
             f"   a: gain control is {'on' if call['agc'] else 'off'}",

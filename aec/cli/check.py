@@ -50,7 +50,7 @@ def check(
     _say(f"Checking {device.name}.")
     with drivers_silenced():
         trial = run_trial(device, denoise=denoise, agc=agc, prompt=lambda step: _say(PROMPTS[step]))
-        _say("4. Thank you. This is what the other side would hear.")
+        _say("4. You can stop now. This is what the other side would hear.")
         heard = trial.heard_by_others
         play_and_record(heard * min(1, PLAYBACK_PEAK / (np.abs(heard).max() + 1e-9)), device)
     verdict = judge(trial)

@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pytest
 
+from aec.live.call import desktop_entry
 from tests.live.calls import TALKER, is_heard, is_silent
 from tests.live.servers import ROOT, require
 
@@ -122,9 +123,49 @@ def test_wrong_options_are_refused_before_anything_is_installed(no_server, unit,
     assert not unit.exists()
 
 
-def test_a_session_without_systemd_is_told_so_and_left_as_it_was(no_server, unit):
-    no_server.env["FAULT"] = "Failed to connect to bus"
-    refused = no_server.aec("autostart", "on")
-    refused.finish(status=1)
-    assert "Failed to connect to bus" in refused.messages
-    assert not unit.exists()
+def without_systemd(processes, *arguments, booted=False):
+    """Starts `aec autostart` where the user's systemd does not answer."""
+    processes.env["FAULT"] = "Failed to connect to bus"
+    mark = processes.folder if booted else processes.folder / "nothing"
+    program = (
+        f"import sys, aec.cli, aec.live.call.systemd as s; s.BOOTED = s.Path('{mark}'); aec.cli.main(sys.argv[1:])"
+    )
+    command = sys.executable, "-c", program, "autostart", *arguments
+    return processes.start(*command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+
+
+def test_a_terminal_that_cannot_reach_systemd_is_told_so_and_nothing_is_written(no_server, unit):
+    refused = without_systemd(no_server, "on", booted=True)
+    assert "Failed to connect to bus" in refused.communicate()[1] and refused.returncode == 1
+    assert not list(no_server.home.rglob("aec-call.*"))
+
+
+def test_without_systemd_it_runs_at_once_and_the_desktop_starts_it_at_login(pulse_room):
+    with_systemctl(pulse_room)
+    pulse_room.callback(lambda: without_systemd(pulse_room, "off").communicate())
+    entry = pulse_room.home / "autostart/aec-call.desktop"
+    for options in [], ["--denoise"]:
+        assert without_systemd(pulse_room, "on", *options).wait() == 0
+        assert {"service": True, "denoise": bool(options)}.items() <= pulse_room.status().items()
+        assert "aec_microphone" in pulse_room.names("sources") and entry.exists()
+    assert without_systemd(pulse_room, "off").wait() == 0
+    pulse_room.aec("status").finish(status=1)
+    assert not entry.exists()
+
+
+def test_without_systemd_a_call_that_does_not_start_is_reported(pulse_room):
+    with_systemctl(pulse_room)
+    pulse_room.add_microphone("aec_microphone", hears="air")
+    assert "did not start" in without_systemd(pulse_room, "on").communicate()[1]
+    assert not list(pulse_room.home.rglob("aec-call.*"))
+
+
+def test_names_stay_text_in_a_desktop_entry_that_glib_launches(tmp_path, monkeypatch):
+    require(shutil.which("gio"), "gio")
+    (python := tmp_path / "my python").write_text('#!/bin/sh\nprintf "%s\\0" "$@"')
+    python.chmod(0o755)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    monkeypatch.setattr(sys, "executable", str(python))
+    options = ["--input-device", 'Zoë\'s "100%f" $HOME `id` \\n\nmic']
+    launched = subprocess.check_output(["gio", "launch", desktop_entry.turn_on(options, now=False)], encoding="utf-8")
+    assert launched.split("\0")[-4:-1] == ["--service", *options]

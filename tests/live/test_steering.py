@@ -132,7 +132,7 @@ def test_the_keys_switch_the_call_and_the_terminal_is_left_as_it_was(pulse_room)
             shown.extend(os.read(screen, 4096))
         return text in shown
 
-    for key, text in (b"", b"On air"), (b"m", b"MUTED"), (b"d", b"removal is on"), (b"a", b"control is on"):
+    for key, text in (b"", b"Not muted"), (b"m", b"MUTED"), (b"d", b"removal is on"), (b"a", b"control is on"):
         os.write(screen, key)
         wait_until(lambda text=text: shows(text), text, COMPILING_LIMIT_S)
     assert pulse_room.is_muted("aec_microphone")

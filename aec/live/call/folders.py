@@ -6,6 +6,11 @@ import tempfile
 from pathlib import Path
 
 
+def config_folder() -> Path:
+    """Where Linux looks for what starts at login."""
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+
+
 def state_folder() -> Path:
     """For what outlasts a login."""
     usual = os.environ.get("LOCALAPPDATA" if sys.platform == "win32" else "XDG_STATE_HOME")

@@ -22,6 +22,8 @@ class Steering:
     def __init__(self, engine: Engine, routing: Routing, *, service: bool) -> None:
         self._engine, self._routing, self._service = engine, routing, service
         self._turn = threading.Lock()
+        self._started = threading.Event()
+        engine.on_start.append(self._started.set)
 
     def answer(self, request: Message) -> Message:
         with self._turn:
@@ -52,5 +54,6 @@ class Steering:
             "agc": settings.agc,
             "process": os.getpid(),
             "service": self._service,
+            "started": self._started.is_set(),
             **figures,
         }

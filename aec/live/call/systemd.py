@@ -11,22 +11,33 @@ from pathlib import Path
 
 from aec.errors import RunError
 from aec.files.destination import write_errors
+from aec.live.call import background
+from aec.live.call.folders import config_folder
 
 UNIT = "aec-call.service"
+BOOTED = Path("/run/systemd/system")
 _SHIPPED_COMMAND = "aec call --service"
 
 
 def unit_path() -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "systemd/user", UNIT)
+    return config_folder() / "systemd/user" / UNIT
+
+
+def is_present() -> bool:
+    """Whether the machine has systemd, even if this terminal cannot reach the user's."""
+    with contextlib.suppress(RunError):
+        _systemctl("daemon-reload")
+        return True
+    return BOOTED.exists()
 
 
 def turn_on(options: Sequence[str], *, now: bool) -> Path:
     """Install the unit for this Python and these options of `aec call`. If it does not start, nothing is changed."""
     try:
-        _systemctl("daemon-reload")  # so that a machine without systemd is left as it was
+        _systemctl("daemon-reload")  # so that nothing is written if it cannot be reached
     except RunError as error:
         raise RunError(f"{str(error).rstrip('.')}; run aec call in a terminal instead") from None
-    words = sys.executable, "-P", "-m", *_SHIPPED_COMMAND.split(), *options
+    words = background.command(sys.executable, options)
     command = " ".join([_quoted(words[0]), *(_quoted(word).replace("$", "$$") for word in words[1:])])
     unit = Path(__file__).with_name(UNIT).read_text(encoding="utf-8").replace(_SHIPPED_COMMAND, command)
     earlier = path.read_bytes() if (path := unit_path()).exists() else None
