@@ -50,8 +50,7 @@ def place_on_new_echo(placement: Placement, state: EchoState, filters: Filters, 
     well_placed = block <= arrival < LATEST_ONSET_BLOCKS * block
     blocks = 0 if well_placed else _reachable(line, arrival // block - HEADROOM_BLOCKS, block)
     if has_learned(state):  # the locator sees what they leave, which may be only the tail of the echo that they fit
-        strongest = loudest(filters.norms[: rows_in_use(filters, state)]) // filters.scalars.channels
-        blocks = min(blocks, max(0, strongest - 1))
+        blocks = min(blocks, loudest(filters.norms[: rows_in_use(filters, state)]) // filters.scalars.channels)
     if state.found and not blocks:
         return False
     state.found = True
