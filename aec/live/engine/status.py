@@ -20,7 +20,7 @@ SEARCH_S = 4.0  # of far-end sound, by when an echo path would have been found
 CPU_WINDOW_S = 1.0
 
 _NOT_ALLOWED = {"darwin": ", or not allowed in Privacy & Security", "win32": ", or not allowed in the privacy settings"}
-MIC_SILENT = f"The microphone is silent: is it muted, or the wrong device{_NOT_ALLOWED.get(sys.platform, '')}?"
+MIC_SILENT = f"The microphone is silent: is it off, or the wrong device{_NOT_ALLOWED.get(sys.platform, '')}?"
 MIC_CLIPPING = "The microphone is clipping: turn its gain or the loudspeaker down."
 NO_ECHO_PATH = "No echo path found: fine on headphones; otherwise check the choice of devices and the volume."
 
