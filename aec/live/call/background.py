@@ -8,11 +8,12 @@ from pathlib import Path
 from aec.errors import RunError
 from aec.live.call import control, remote
 
+COMMAND = "aec call --service"
 START_LIMIT_S = 120
 
 
 def command(python: str, options: Sequence[str]) -> list[str]:
-    return [python, "-P", "-m", "aec", "call", "--service", *options]
+    return [python, "-P", "-m", *COMMAND.split(), *options]
 
 
 def restart(words: list[str], *, windows_flags: int = 0) -> None:

@@ -16,7 +16,6 @@ from aec.live.call.folders import config_folder
 
 UNIT = "aec-call.service"
 BOOTED = Path("/run/systemd/system")
-_SHIPPED_COMMAND = "aec call --service"
 
 
 def unit_path() -> Path:
@@ -39,7 +38,7 @@ def turn_on(options: Sequence[str], *, now: bool) -> Path:
         raise RunError(f"{str(error).rstrip('.')}; run aec call in a terminal instead") from None
     words = background.command(sys.executable, options)
     command = " ".join([_quoted(words[0]), *(_quoted(word).replace("$", "$$") for word in words[1:])])
-    unit = Path(__file__).with_name(UNIT).read_text(encoding="utf-8").replace(_SHIPPED_COMMAND, command)
+    unit = Path(__file__).with_name(UNIT).read_text(encoding="utf-8").replace(background.COMMAND, command)
     earlier = path.read_bytes() if (path := unit_path()).exists() else None
     try:
         _install(os.fsencode(unit), now=now)
@@ -84,6 +83,6 @@ def _systemctl(*arguments: str) -> None:
     try:
         done = subprocess.run(["systemctl", "--user", *arguments], capture_output=True, text=True, errors="replace")
     except FileNotFoundError:
-        raise RunError(f"this needs systemd, or a desktop that starts {_SHIPPED_COMMAND} for you") from None
+        raise RunError(f"this needs systemd, or a desktop that starts {background.COMMAND} for you") from None
     if done.returncode:
         raise RunError(f"systemctl --user {arguments[0]} failed: {done.stderr.strip().partition(os.linesep)[0]}")
