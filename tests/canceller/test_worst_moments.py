@@ -57,6 +57,15 @@ def test_who_interrupts_the_first_sentence_is_heard(number, echo_gain):
     assert kept_db(near, run(FAR[: len(near)], echo_gain * ECHO[: len(near)] + near), 0.6, 2) > -3
 
 
+@pytest.mark.parametrize("denoise", [False, True])
+@pytest.mark.parametrize("second", [3.5, 3.502, 3.505, 3.507])
+def test_a_sudden_voice_is_not_heard_ahead_of_itself(second, denoise):
+    far = at(0, FAR[: 3 * RATE], 4)
+    result = run(far, 0.1 * heard(far) + at(second, 3 * word(NEAR, 1, 0.3), 4), hiss_db=-100, denoise=denoise)
+    before = result.span(second - 0.1, second)
+    assert np.abs(result.out[before]).max() < 2.5 * np.abs(result.mic[before]).max()
+
+
 def test_eight_of_nine_short_words_well_under_an_overdriven_speaker_are_heard():
     echo, seconds = heard(0.1 * np.tanh(FAR / 0.1)), range(4, 22, 2)
     near = sum(at(second, word(NEAR, second, 0.35), 24) for second in seconds) * (0.316 * echo.std() / 0.06)

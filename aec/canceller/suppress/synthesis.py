@@ -1,6 +1,7 @@
 """Applies the bands' gains to the filter's output, and puts the room's noise back where it was covered.
 
-Only what is taken away is resynthesised, so at a gain of 1 the signal passes bit for bit.
+Only what is taken away is resynthesised, so at a gain of 1 the signal passes bit for bit. Gains that differ between
+bands spread a sudden sound over its frame, and so ahead of itself. A ceiling that follows the input cuts that pre-echo.
 """
 
 import functools
@@ -8,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aec.canceller.common.dsp import Reals, Spectra, f32, reals, scaled, spectra
+from aec.canceller.common.dsp import Reals, Spectra, clamp, f32, reals, scaled, spectra
 from aec.canceller.common.fft import Fft, ifft, new_fft
 from aec.canceller.common.framing import Framing
 from aec.canceller.common.record import Record
+from aec.canceller.common.units import fading
 from aec.canceller.suppress.bands import Bands, spread
 from aec.canceller.suppress.gains import Plan
 from aec.kernels.jit import kernel
@@ -20,10 +22,13 @@ from aec.kernels.memory import copy
 HISS_LENGTH = 8192  # places to start reading the stored noise from
 # Random frames add in power, not amplitude, and lack the analysis window's loss. This follows from FADE_SHARE.
 OVERLAP_GAIN = 1.42
+HEADROOM = 2.0  # over the input's recent peak, since turning some bands down can raise a waveform's crest
+PEAK_MEMORY = fading(0.03)
 
 
-class Generator(Record):
+class SynthesisScalars(Record):
     seed: int = 1
+    peak: float = 0.0
 
 
 class Synthesis(NamedTuple):
@@ -34,7 +39,8 @@ class Synthesis(NamedTuple):
     frame: Reals  # the same in time
     fft: Fft
     pending: Reals  # the last block, which still lacks this frame's share
-    scalars: Generator
+    ceiling: Reals  # for each of its samples
+    scalars: SynthesisScalars
 
 
 def new_synthesis(framing: Framing, bands: Bands) -> Synthesis:
@@ -47,7 +53,8 @@ def new_synthesis(framing: Framing, bands: Bands) -> Synthesis:
         frame=reals(len(bands.analysis)),
         fft=new_fft(len(bands.analysis)),
         pending=reals(framing.block),
-        scalars=Generator(),
+        ceiling=reals(framing.block),
+        scalars=SynthesisScalars(),
     )
 
 
@@ -70,11 +77,22 @@ def synthesise(synthesis: Synthesis, bands: Bands, plan: Plan, spectrum: Spectra
     ifft(synthesis.fft, synthesis.removed, frame)
     older, newer, falling = frame[-2 * size :], frame[-size:], window[size:]
     for i in range(size):
-        out[i] = synthesis.pending[i] - window[i] * older[i]
+        out[i] = clamp(synthesis.pending[i] - window[i] * older[i], -synthesis.ceiling[i], synthesis.ceiling[i])
         synthesis.pending[i] = block[i] - falling[i] * newer[i]
+    _follow_peaks(synthesis, block)
 
 
 @kernel
 def pass_through(synthesis: Synthesis, block: Reals, out: Reals) -> None:
     copy(synthesis.pending, out)
     copy(block, synthesis.pending)
+    _follow_peaks(synthesis, block)
+
+
+@kernel
+def _follow_peaks(synthesis: Synthesis, block: Reals) -> None:
+    peak = f32(PEAK_MEMORY * synthesis.scalars.peak)
+    for i in range(len(block)):
+        peak = max(peak, abs(block[i]))
+        synthesis.ceiling[i] = f32(HEADROOM) * peak
+    synthesis.scalars.peak = peak
