@@ -5,6 +5,7 @@ os.environ.setdefault(
 )  # before numpy loads: idle threads would spin on the other worker's core
 
 import signal
+import sys
 
 import pytest
 
@@ -17,6 +18,14 @@ def pytest_sessionstart():
     signal.signal(signal.SIGINT, signal.default_int_handler)
     if hasattr(signal, "SIGHUP"):
         signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+
+@pytest.fixture(autouse=sys.platform == "linux")
+def usual_priority():
+    """A live command puts its process ahead of others. Left so, this worker's later tests would starve their peers."""
+    niceness = os.getpriority(os.PRIO_PROCESS, 0)
+    yield
+    os.setpriority(os.PRIO_PROCESS, 0, niceness)
 
 
 @pytest.fixture
