@@ -28,7 +28,7 @@ def autostart(switch: str, options: tuple[str, ...]) -> None:
     from aec.live.call import control, remote
 
     if switch == "off":
-        _turn_off()
+        _turn_off(_logins())
         remote.release_devices()
         click.echo("aec call no longer starts at login.")
         return
@@ -41,8 +41,7 @@ def autostart(switch: str, options: tuple[str, ...]) -> None:
         advice = build_call(**choices).advice
     by_hand = (running := control.running_call()) and not running["service"]
     chosen, *others = _logins()
-    for login in others:
-        login.turn_off()
+    _turn_off(others)
     place = plain(chosen.turn_on(options, now=not by_hand))
     if running and by_hand:
         click.echo(f"aec call starts at every login from the next one on, from {place}.")
@@ -59,7 +58,7 @@ def uninstall() -> None:
     from aec.live.call import remote
 
     remote.reset_microphone()
-    _turn_off()
+    _turn_off(_logins())
     remote.stop()
     remote.remove_traces()
     _remove_kernels(Path(aec.__file__).parent)
@@ -75,8 +74,8 @@ def _remove_kernels(package: Path) -> None:
             kernel.unlink()
 
 
-def _turn_off() -> None:
-    for login in _logins():
+def _turn_off(logins: list[ModuleType]) -> None:
+    for login in logins:
         login.turn_off()
 
 

@@ -24,10 +24,12 @@ def unit_path() -> Path:
 
 def is_present() -> bool:
     """Whether the machine has systemd, even if this terminal cannot reach the user's."""
-    with contextlib.suppress(RunError):
-        _systemctl("daemon-reload")
-        return True
-    return BOOTED.exists()
+    try:
+        if not BOOTED.exists():
+            _systemctl("daemon-reload")
+    except RunError:
+        return False
+    return True
 
 
 def turn_on(options: Sequence[str], *, now: bool) -> Path:
