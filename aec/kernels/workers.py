@@ -72,11 +72,11 @@ def _worker(job: Job) -> Iterator[subprocess.Popen[bytes]]:
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         )
-    with worker:
-        try:
-            yield worker
-        finally:
-            worker.kill()
+    try:
+        yield worker
+    finally:
+        worker.kill()
+        worker.wait()  # after a Ctrl-C, `with worker` would give up waiting
 
 
 def work() -> None:

@@ -5,6 +5,8 @@ import importlib
 import signal
 import subprocess
 import sys
+import threading
+from subprocess import Popen
 
 import numpy as np
 import pytest
@@ -96,7 +98,9 @@ def test_where_no_worker_can_or_should_start_all_is_compiled_here(load, started,
     assert load() == (42, {"take", "double", "main"}) and not started
 
 
-def test_ctrl_c_leaves_no_worker_behind(load, started, monkeypatch):
+@pytest.mark.parametrize("dying_s", [0, 0.5])  # on a busy machine, a killed process has to wait for its turn to end
+def test_ctrl_c_leaves_no_worker_behind(load, started, monkeypatch, dying_s):
+    monkeypatch.setattr(Popen, "kill", lambda worker: threading.Timer(dying_s, worker.terminate).start())
     monkeypatch.setattr(progress, "of_compiling", lambda: signal.raise_signal(signal.SIGINT))
     with pytest.raises(KeyboardInterrupt):
         load()
