@@ -8,9 +8,12 @@ import signal
 import sys
 
 import pytest
+from hypothesis import settings
 
 from tests.live.desktops import PipeWire, PulseAudio
 from tests.live.servers import JackServer, Processes
+
+settings.load_profile("ci")  # everywhere: it is seeded, and fails no test for being slow
 
 
 def pytest_sessionstart():

@@ -75,7 +75,7 @@ STEPS = st.sampled_from(
 
 
 @given(st.lists(st.tuples(STEPS, st.integers(1, 30)), max_size=12))
-@settings(deadline=None, max_examples=60, derandomize=True)
+@settings(max_examples=60)
 def test_the_line_is_left_with_what_a_player_would_still_play(steps):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(aec.adapter, "monotonic", clock := Clock())

@@ -22,7 +22,7 @@ def traced(job):
 
 
 @pytest.mark.slow
-@settings(derandomize=True, deadline=None, max_examples=12)
+@settings(max_examples=12)
 @given(rate=st.integers(48_000, 192_000), far_channels=st.integers(1, 8), tail_ms=st.integers(256, 2_000))
 def test_the_estimate_is_near_the_real_state(rate, far_channels, tail_ms):
     aec.EchoCanceller()

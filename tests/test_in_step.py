@@ -1,5 +1,5 @@
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from aec.canceller.in_step import InStep
@@ -16,7 +16,6 @@ class Late:
         return out
 
 
-@settings(derandomize=True, deadline=None)
 @given(latency=st.integers(0, 20), sizes=st.lists(st.integers(0, 30), max_size=6))
 def test_every_frame_comes_out_once_beside_its_input(latency, sizes):
     signals = np.random.default_rng(0).standard_normal((sum(sizes), 3), np.float32)

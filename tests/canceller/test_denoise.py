@@ -70,7 +70,7 @@ def test_noise_alone_can_be_removed_behind_the_bare_filter():
     assert run(silence(4), fan(4), suppress=False, denoise=True).erle_db(2) > 15
 
 
-@settings(derandomize=True, deadline=None, max_examples=10, database=None)
+@settings(max_examples=10)
 @given(rate=st.integers(8_000, 192_000), size=st.integers(1, 3000), exponent=st.floats(-30, 3))
 def test_it_adds_no_latency_and_holds_at_any_rate_level_and_cut(rate, size, exponent):
     mic = (noise(0.3, rate) * 10.0**exponent).astype(np.float32)

@@ -16,7 +16,7 @@ def both_ways(table, kind, signal, spectrum, other_spectrum, other_signal):
     ifft(unpin(table, kind), other_spectrum, other_signal)
 
 
-@settings(derandomize=True, deadline=None, max_examples=200)
+@settings(max_examples=200)
 @given(size=st.sampled_from(SIZES), seed=st.integers(0, 999), gain=st.sampled_from([1e-12, 1, 1e4]))
 @example(size=768, seed=0, gain=0)
 def test_both_transforms_agree_with_numpys_and_keep_spare_bins_zero(size, seed, gain):

@@ -27,7 +27,7 @@ def taken_early(canceller, mic, cuts):
     return np.concatenate(parts)
 
 
-@settings(derandomize=True, deadline=None, max_examples=10)
+@settings(max_examples=10)
 @given(st.lists(st.integers(0, 4000), max_size=20))
 def test_they_are_the_usual_output_a_block_sooner_however_the_input_is_cut(cuts):
     mic = noise(0.256)

@@ -66,7 +66,7 @@ def test_echo_and_the_noise_of_pauses_do_not_swell():
     assert max(gains[1:]) < 1
 
 
-@settings(max_examples=10, deadline=None)
+@settings(max_examples=10)
 @given(st.floats(-50, -30), st.floats(-25, -3), st.floats(1, 3))
 def test_a_shout_after_a_murmur_is_not_clipped(murmur_db, shout_db, seconds):
     mic = np.r_[talker(murmur_db, seconds), talker(shout_db, 1)].clip(-1, 1)

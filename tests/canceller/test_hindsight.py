@@ -91,7 +91,7 @@ def test_a_second_hearing_that_goes_wrong_gives_way_to_the_first(monkeypatch):
     assert ratio_db(mic[span(3, 6)], both(mic)[1][span(3, 6)]) > 20
 
 
-@settings(derandomize=True, deadline=None, max_examples=6)
+@settings(max_examples=6)
 @given(sizes=st.lists(st.integers(300, 200_000), min_size=1, max_size=4))
 def test_how_the_input_is_cut_does_not_matter(sizes):
     far = FAR[: 14 * RATE, None]

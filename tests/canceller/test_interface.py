@@ -16,7 +16,6 @@ from tests.signals import noise, ratio_db, room, speech
 
 FAR = speech(2)
 MIC = heard(FAR) + speech(2, seed=3, level_db=-35)
-seeded = settings(derandomize=True, deadline=None, max_examples=25, database=None)
 
 
 def in_blocks(canceller, cuts, mic=MIC, far=FAR):
@@ -24,7 +23,7 @@ def in_blocks(canceller, cuts, mic=MIC, far=FAR):
     return np.concatenate([canceller.process(mic=m, far=f) for m, f in pieces])
 
 
-@seeded
+@settings(max_examples=25)
 @given(
     cuts=st.lists(st.integers(0, len(MIC)), max_size=60).map(sorted),
     rate=st.sampled_from([8_000, 16_000, 44_100]),
@@ -35,7 +34,7 @@ def test_how_the_input_is_cut_does_not_change_the_output(cuts, rate, suppress):
     assert np.array_equal(in_blocks(aec.EchoCanceller(rate, suppress=suppress), cuts), whole)
 
 
-@seeded
+@settings(max_examples=25)
 @given(rate=st.integers(8_000, 192_000), suppress=st.booleans())
 def test_with_nothing_playing_the_mic_comes_out_untouched_and_as_late_as_declared(rate, suppress):
     canceller, mic = aec.EchoCanceller(rate, suppress=suppress), noise(0.3, rate)
@@ -44,7 +43,7 @@ def test_with_nothing_playing_the_mic_comes_out_untouched_and_as_late_as_declare
     assert np.array_equal(out[canceller.latency :], mic[: -canceller.latency])
 
 
-@seeded
+@settings(max_examples=25)
 @given(
     parts=st.lists(
         st.tuples(st.sampled_from(["silence", "dc", "tone", "square", "noise", "click"]), st.floats(-30, 4)),

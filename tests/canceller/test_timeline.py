@@ -1,7 +1,7 @@
 import tracemalloc
 
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from aec.canceller.timeline import Timeline
@@ -9,7 +9,6 @@ from aec.canceller.timeline import Timeline
 STEPS = st.tuples(st.sampled_from(["write", "forget"]), st.integers(0, 150), st.integers(0, 50))
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.lists(STEPS, max_size=20))
 def test_it_reads_like_an_endless_array(steps):
     timeline, plain, end = Timeline(2), np.zeros((300, 2), np.float32), 0

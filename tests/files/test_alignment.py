@@ -27,7 +27,7 @@ def remaining_delay_s(alignment, delays_s, times=HOUR):
     return (delays_s - alignment.drift * times) / (1 - alignment.drift) - later_s
 
 
-@settings(derandomize=True, deadline=None, max_examples=200)
+@settings(max_examples=200)
 @given(
     offset_s=st.floats(-10, 11),
     drift_ppm=st.floats(-1_000, 1_000),
@@ -59,7 +59,7 @@ def test_a_stray_reading_moves_nothing():
     assert is_within_reach(track(delays)) and len(planned(track(delays)).moves) == 1
 
 
-@settings(derandomize=True, deadline=None, max_examples=50)
+@settings(max_examples=50)
 @given(pauses=st.lists(st.integers(RATE // 10, 300 * RATE), min_size=1, max_size=9), drift_ppm=st.floats(-300, 300))
 def test_the_delay_goes_on_to_the_sample_across_every_silence_that_was_left_out(pauses, drift_ppm):
     played = np.arange(0.5, 20 * (len(pauses) + 1))
@@ -72,7 +72,7 @@ def test_the_delay_goes_on_to_the_sample_across_every_silence_that_was_left_out(
     assert np.abs(np.diff(laid) - np.diff(laters) / (1 - drift_ppm * 1e-6)).max() * RATE <= 1
 
 
-@settings(derandomize=True, deadline=None, max_examples=40)
+@settings(max_examples=40)
 @given(first=st.integers(-6, 6), later=st.dictionaries(st.integers(1, 12), st.integers(-6, 6), max_size=3))
 def test_moves_pick_exactly_the_right_samples(tmp_path_factory, first, later):
     count = np.arange(1, 8 * RATE + 1, dtype=np.float32)

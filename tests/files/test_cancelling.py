@@ -20,7 +20,7 @@ def cancelled(far, mic, **options):
 
 
 @pytest.mark.slow
-@settings(derandomize=True, deadline=None, max_examples=12)
+@settings(max_examples=12)
 @given(
     frames=st.sampled_from([1, 100, 32_767, 32_768, 32_769]) | st.integers(1, 80_000), far_frames=st.integers(1, 80_000)
 )

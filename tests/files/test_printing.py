@@ -2,7 +2,7 @@ import json
 from pathlib import Path
 
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from aec.cli.printing import figure, plain, print_json, print_table
@@ -19,7 +19,6 @@ def test_a_table_reads_no_markup_and_keeps_a_row_on_one_line(capsys):
     assert name in capsys.readouterr().out.splitlines()[1]
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.text(st.characters(codec=None)))
 def test_any_text_becomes_one_line_without_control_codes(text):
     shown = plain(text)

@@ -187,7 +187,7 @@ def test_a_flac_that_does_not_state_its_length_is_counted(tmp_path):
     assert open_audio(path).frames == len(open_audio(path).read()) == 3 * RATE
 
 
-@settings(derandomize=True, deadline=None, max_examples=25)
+@settings(max_examples=25)
 @given(
     frames=st.integers(1, 70_000),
     block=st.integers(100, 50_000),
@@ -242,7 +242,7 @@ def test_a_bad_file_is_refused_by_name_with_the_reason(tmp_path, make, reason):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("container", ["WAV", "RF64", "AIFF", "CAF", "AU", "MP3", "OGG"])
-@settings(derandomize=True, deadline=None, max_examples=150)
+@settings(max_examples=150)
 @given(damage=st.dictionaries(st.integers(0, 63), st.integers(0, 255), max_size=4), length=st.integers(0, 9_000))
 def test_a_damaged_header_is_read_or_refused_but_never_crashes(tmp_path_factory, container, damage, length):
     path = saved(tmp_path_factory.getbasetemp() / "damaged.wav", tone()[:2000], format=container)

@@ -46,7 +46,7 @@ def test_the_output_keeps_length_and_the_nearest_depth(tmp_path, source, name, e
     assert (out.subtype, out.frames) == (expected, MIC.frames)
 
 
-@settings(derandomize=True, deadline=None, max_examples=60)
+@settings(max_examples=60)
 @given(
     signal=arrays(np.float32, (50, 1), elements=st.floats(-4, 4, width=32)),
     depth=st.sampled_from([("PCM_U8", 2**-7), ("PCM_16", 2**-15), ("PCM_32", 2**-23), ("ULAW", 0.03), ("ALAW", 0.03)]),

@@ -136,7 +136,7 @@ def test_follows_its_equations(name, dtype, tolerance):
     np.testing.assert_allclose(adaptive.weights, weights, rtol=0, atol=tolerance)
 
 
-@settings(derandomize=True, deadline=None, max_examples=30)
+@settings(max_examples=30)
 @given(st.integers(1, 150), st.floats(0.05, 1), st.floats(-1, 0.9), st.floats(0.001, 2), st.integers(0, 99))
 def test_equations_hold_for_any_length_and_parameters(taps, step, kappa, rho, seed):
     x, y = signals(seed, taps, length=150)
@@ -148,7 +148,7 @@ def test_equations_hold_for_any_length_and_parameters(taps, step, kappa, rho, se
     np.testing.assert_allclose(fused, gradient(step, ipnlms_gain(kappa), taps=taps)(x, y)[0], atol=1e-3)
 
 
-@settings(derandomize=True, deadline=None, max_examples=40)
+@settings(max_examples=40)
 @given(st.sampled_from([1, 5, 16, 24]), st.integers(1, 8), st.integers(1, 8), st.integers(0, 3 * CHUNK))
 @example(16, 2, 2, CHUNK)
 @example(16, 2, 2, CHUNK + 1)

@@ -39,7 +39,7 @@ def test_finds_a_path_with_the_newest_sample_first(kind, dtype):
 
 @every_filter
 @both_precisions
-@settings(derandomize=True, deadline=None, max_examples=10)
+@settings(max_examples=10)
 @given(cuts=st.lists(st.integers(0, 500), max_size=8))
 def test_cutting_the_input_into_blocks_changes_nothing(kind, dtype, cuts):
     x, y = NOISE[:500].astype(dtype), ECHO[:500].astype(dtype)

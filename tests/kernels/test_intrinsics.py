@@ -2,7 +2,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from aec.kernels.integers import TILE, tile_product, tiled
@@ -37,7 +37,6 @@ def test_one_class_pinned_in_two_layouts_is_read_in_each():
         assert first_wanted(*pin(state)) == 7
 
 
-@settings(derandomize=True, deadline=None)
 @given(have=st.integers(0, 9), need=st.integers(0, 9))
 def test_copy_fills_the_target_or_refuses_a_short_source(have, need):
     source, target = np.arange(1.0, have + 1), np.zeros(need)
@@ -50,7 +49,6 @@ def test_copy_fills_the_target_or_refuses_a_short_source(have, need):
         assert list(target) == list(source[:need])
 
 
-@settings(derandomize=True, deadline=None)
 @given(pairs=st.integers(0, 40), spare=st.integers(-1, 2), room=st.integers(-1, 1))
 def test_tile_product_is_exact_or_refuses(pairs, spare, room):
     random = np.random.default_rng(pairs)

@@ -1,7 +1,7 @@
 import math
 
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from aec.kernels.jit import entry
@@ -19,7 +19,6 @@ def mix(a, b, real, out):
     return total(sums), largest(peaks)
 
 
-@settings(derandomize=True, deadline=None)
 @given(size=st.integers(0, 70), seed=st.integers(0, 999))
 def test_lanes_compute_what_numbers_do_and_leave_a_rows_end_alone(size, seed):
     parts = np.random.default_rng(seed).standard_normal((5, size)).astype(np.float32)

@@ -118,7 +118,7 @@ def test_a_stereo_far_end_comes_as_interleaved_bytes():
     assert ratio_db(mic[2 * RATE :], in_packets(line, mic)[2 * RATE :]) > 28
 
 
-@settings(derandomize=True, deadline=None, max_examples=30)
+@settings(max_examples=30)
 @given(st.lists(st.tuples(st.integers(0, 900), st.none() | st.floats(-1e9, 1e9) | st.floats(0, 0.3)), max_size=12))
 def test_whatever_the_lengths_and_stamps_a_voice_comes_out_whole_and_in_the_order_given(chunks):
     voice, line, start, outs = spoken("near", 1.5, RATE), aec.Line(RATE), 0, []
@@ -160,7 +160,7 @@ def test_what_comes_back_is_of_the_type_that_went_in(kind):
         assert aec.Line(RATE).receive(kind(pcm.tobytes())) == expected.tobytes()
 
 
-@settings(derandomize=True, deadline=None, max_examples=30)
+@settings(max_examples=30)
 @given(st.sampled_from([8000, 11_025, 22_050, 24_000, 44_101]), st.lists(st.integers(1, 3000), min_size=1, max_size=12))
 def test_chunks_at_another_rate_join_without_a_seam(rate, counts):
     far, outbox = noise(5, rate)[: sum(counts), None], Outbox(RATE, 1)

@@ -93,7 +93,7 @@ def test_resampling_keeps_a_tone_and_drops_what_would_alias(rate_in, rate_out):
     assert rate_out > rate_in or ratio_db(out, resampled(0.55 * rate_out)) > 65
 
 
-@settings(derandomize=True, deadline=None, max_examples=20)
+@settings(max_examples=20)
 @given(st.lists(st.integers(0, 2000), max_size=12))
 def test_resampling_does_not_depend_on_the_blocks(cuts):
     sound = noise(0.125).reshape(-1, 1)

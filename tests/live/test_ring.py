@@ -1,5 +1,5 @@
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from aec.live.transport.ring import Ring
@@ -7,7 +7,6 @@ from aec.live.transport.ring import Ring
 CAPACITY = 16
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.lists(st.tuples(st.sampled_from(["write", "read", "discard"]), st.integers(0, CAPACITY + 2)), max_size=60))
 def test_a_ring_behaves_like_a_bounded_list(steps):
     ring, model, counter = Ring(CAPACITY, 2), [], 1

@@ -28,7 +28,7 @@ def drifting(signal, ppm, rate=RATE):
     return soxr.resample(signal, rate, rate * (1 + ppm * 1e-6), "VHQ")
 
 
-@settings(max_examples=12, derandomize=True, deadline=None)
+@settings(max_examples=12)
 @given(
     rate=st.sampled_from([8_000, 16_000, 44_100, 48_000]),
     delay_ms=st.sampled_from([0, 1000]) | st.floats(0, 1000),

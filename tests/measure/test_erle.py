@@ -30,7 +30,7 @@ def measure(*, mic, out, far=FAR, **more):
 
 
 @pytest.mark.slow
-@settings(max_examples=12, derandomize=True, deadline=None)
+@settings(max_examples=12)
 @given(
     attenuation_db=st.floats(0, 40),
     over_echo_db=st.floats(-10, 15),

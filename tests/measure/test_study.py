@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from aec.measure import make_echo, measure_misalignment
@@ -142,7 +142,6 @@ def test_a_far_file_that_ends_before_its_echo_begins_is_refused():
     assert "ends before" in run_aec("compare", "--far", "short.wav", "--path", "path.wav").stderr
 
 
-@settings(derandomize=True, deadline=None)
 @given(gain=st.floats(-2, 0.99), taps=st.integers(1, 9), frames=st.integers(2, 400))
 def test_misalignment_is_the_share_of_the_paths_energy_that_is_wrong(gain, taps, frames):
     paths = [np.array([3.0, 0, 4]), np.array([0, 5.0])]

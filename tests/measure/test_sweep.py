@@ -58,7 +58,7 @@ def test_a_plain_delay_is_sparse_and_has_the_return_loss_of_its_gain():
     assert plain.tail_ms <= 64
 
 
-@settings(derandomize=True, deadline=None, max_examples=12)
+@settings(max_examples=12)
 @given(
     st.floats(0.2, 1.5),
     st.floats(0, 0.5),

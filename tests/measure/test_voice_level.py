@@ -30,7 +30,7 @@ def playing(far, hold=25):
 
 
 @pytest.mark.slow
-@settings(max_examples=12, derandomize=True, deadline=None)
+@settings(max_examples=12)
 @given(
     seed=st.integers(0, 1000),
     voice_db=st.floats(-10, 10),

@@ -26,7 +26,7 @@ def plain(seed=0, material=MATERIALS[0], **options):
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("error")
-@settings(max_examples=150, derandomize=True, deadline=None)
+@settings(max_examples=150)
 @given(
     seed=st.integers(0, 2**63),
     material=st.sampled_from(MATERIALS),
