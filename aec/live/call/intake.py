@@ -77,6 +77,7 @@ def receive(state: _State, at: int, least: int, timeout_s: float) -> int:
 @kernel
 def _gather(state: _State, now: float) -> None:
     heard = libpulse.read(state.native, state.streams[0], state.heard)
+    at_boundary = ends_with_cycle(heard / state.pairing.mic.rate, now - state.pairing.mic.at)
     if heard:
         add_mic(state.pairing, state.heard[:heard], now)
     for speaker in range(len(state.phases)):
@@ -85,8 +86,17 @@ def _gather(state: _State, now: float) -> None:
         if phase == _IN_PHASE:
             if played:
                 add_far(state.pairing, speaker, state.played[:played], now)
-        elif heard and (played or phase == _TO_FLUSH):
+        elif at_boundary and (played or phase == _TO_FLUSH):
             libpulse.flush(state.native, stream)
             state.phases[speaker] = _IN_PHASE
         elif played:
             state.phases[speaker] = _TO_FLUSH
+
+
+@kernel
+def ends_with_cycle(heard_s: float, awaited_s: float) -> bool:
+    """Whether the server has kept back none of its last cycle. Only then does a flush begin a block where this ended.
+
+    What it has kept back shows as sound that took longer to come than it lasts.
+    """
+    return heard_s > 0 and awaited_s < heard_s + STEP_S
