@@ -62,6 +62,17 @@ def test_a_voice_in_the_quiet_step_is_not_taken_for_echo():
     assert found.problems == [verdict.NOT_QUIET] and found.echo_removed_db is None
 
 
+def test_the_advice_for_noise_that_comes_and_goes_is_one_that_helps():
+    gusts = 50 * HISS * np.sin(2 * np.pi * np.arange(len(FAR)) / RATE) ** 2
+    mic = (ECHO + VOICE + HISS + gusts).astype(np.float32)
+    before, after = (
+        verdict.judge(trial.listen_to(aec.EchoCanceller(RATE, denoise=denoise), mic=mic, far=FAR)).problems
+        for denoise in (False, True)
+    )
+    assert before and all("--denoise" in advice for advice in before)
+    assert not after
+
+
 @pytest.mark.slow
 def test_check_and_latency_reach_the_real_microphone_while_the_cleaned_one_is_the_default(pulse_room):
     desktop = pulse_room

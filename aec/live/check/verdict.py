@@ -25,7 +25,10 @@ NO_VOICE = "No voice was heard. If you spoke, this is the wrong microphone: make
 TOO_QUIET = "Your voice is too quiet. Turn the microphone's volume up, move closer, or run aec set --agc."
 GATING = f"The microphone's driver gates it: it cuts the sound in and out. {_EFFECTS}"
 DUCKING = f"Your voice was lost while the loudspeaker played. If you spoke then, the driver gates it. {_EFFECTS}"
-ECHO_LEFT = "Some echo gets through. Turn the loudspeaker down, or move it away from the microphone."
+ECHO_LEFT = (  # noise that comes and goes is measured with the echo
+    "Some echo or room noise gets through. Run aec set --denoise. "
+    "If that is not enough, turn the loudspeaker down, or move it away from the microphone."
+)
 NOT_QUIET = (
     "A voice was heard in the first step, so the echo was not measured. Try again while the room is quiet. "
     "If it was quiet, turn the loudspeaker down."
